@@ -1,0 +1,1 @@
+"""Inference: dense and sparse table operations, and the bucket algorithms made of them."""

@@ -1,0 +1,1 @@
+"""AND/OR search with dynamic components, a component cache and nogood learning."""

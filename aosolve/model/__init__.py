@@ -1,0 +1,1 @@
+"""Variables, tables, clauses and relations, and the mixed network made of them."""

@@ -1,0 +1,56 @@
+"""The names of variables and of their states."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from aosolve.arrays import I32
+from aosolve.errors import InputError
+
+
+class Variables:
+    """Unnamed variables are x0, x1, … and unnamed states 0, 1, …; such names are made only when asked for."""
+
+    def __init__(
+        self,
+        sizes: I32 | Sequence[int],
+        names: Sequence[str] | None = None,
+        states: Sequence[Sequence[str]] | None = None,
+    ) -> None:
+        self.sizes: I32 = np.asarray(sizes, np.int32)
+        self.given_names, self.given_states = names, states
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def name(self, v: int) -> str:
+        return f"x{v}" if self.given_names is None else self.given_names[v]
+
+    def states(self, v: int) -> Sequence[str]:
+        return list(map(str, range(self.sizes[v]))) if self.given_states is None else self.given_states[v]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {self.name(v): v for v in range(len(self))}
+
+    def find(self, name: str) -> int:
+        if name not in self.index:
+            raise InputError(f"there is no variable {name!r}{suggestion(name, list(self.index))}")
+        return self.index[name]
+
+    def find_state(self, v: int, state: str) -> int:
+        states = self.states(v)
+        if state not in states:
+            listed = ", ".join(states[:12]) + (", …" if len(states) > 12 else "")
+            raise InputError(f"{self.name(v)} has no state {state!r}; its states are {listed}")
+        return states.index(state)
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    """A phrase that offers the nearest known name, if one is near."""
+    import difflib
+
+    folded = {other.casefold(): other for other in known[:20_000]}
+    near = difflib.get_close_matches(name.casefold(), folded, 1)
+    return f"; did you mean {folded[near[0]]!r}?" if near else ""

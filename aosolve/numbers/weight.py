@@ -1,0 +1,80 @@
+"""A non-negative real with the precision of a float and an exponent of any size."""
+
+import math
+from functools import total_ordering
+
+
+@total_ordering
+class Weight:
+    """mantissa × 2**exponent, with the mantissa in [0.5, 1), or both zero."""
+
+    __slots__ = ("exponent", "mantissa")
+
+    def __init__(self, mantissa: float, exponent: int = 0) -> None:
+        self.mantissa, shift = math.frexp(mantissa)
+        self.exponent = int(exponent) + shift if mantissa else 0
+
+    @staticmethod
+    def of_count(count: int) -> "Weight":
+        shift = max(count.bit_length() - 64, 0)
+        return Weight(count >> shift, shift)
+
+    @staticmethod
+    def of_log2(log2: float) -> "Weight":
+        return Weight(0) if log2 == -math.inf else Weight(2 ** (log2 % 1), math.floor(log2))
+
+    def __bool__(self) -> bool:
+        return self.mantissa != 0
+
+    def __mul__(self, other: "Weight") -> "Weight":
+        return Weight(self.mantissa * other.mantissa, self.exponent + other.exponent)
+
+    def __truediv__(self, other: "Weight") -> "Weight":
+        return Weight(self.mantissa / other.mantissa, self.exponent - other.exponent)
+
+    def __add__(self, other: "Weight") -> "Weight":
+        small, large = sorted((self, other))
+        return Weight(large.mantissa + math.ldexp(small.mantissa, small.exponent - large.exponent), large.exponent)
+
+    def _rank(self) -> tuple[bool, int, float]:
+        return bool(self), self.exponent, self.mantissa
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Weight) and self._rank() == other._rank()
+
+    def __lt__(self, other: "Weight") -> bool:
+        return self._rank() < other._rank()
+
+    def __hash__(self) -> int:
+        return hash(self._rank())
+
+    def __float__(self) -> float:
+        """The nearest float, which is 0 or infinity outside float range."""
+        return math.ldexp(self.mantissa, self.exponent) if self.exponent <= 1024 else math.inf
+
+    @property
+    def log10(self) -> float:
+        if not self:
+            return -math.inf
+        if abs(self.exponent) < 1000:
+            return math.log10(float(self))
+        return math.log10(self.mantissa) + self.exponent * math.log10(2)
+
+    def decimal(self, digits: int = 15) -> str:
+        if abs(self.exponent) < 1000:
+            return f"{float(self):.{digits}g}"
+        import decimal
+
+        with decimal.localcontext(prec=30, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN) as context:
+            value = decimal.Decimal(self.mantissa) * decimal.Decimal(2) ** self.exponent
+            context.prec = digits
+            return f"{value.normalize():e}"
+
+    def __str__(self) -> str:
+        return self.decimal()
+
+    def __repr__(self) -> str:
+        return f"Weight({self})"
+
+
+ZERO, ONE = Weight(0), Weight(1)

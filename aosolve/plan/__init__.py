@@ -1,0 +1,1 @@
+"""Orderings, pseudo trees and contraction trees, with their predicted cost."""

@@ -1,0 +1,1 @@
+"""Questions put to a network: pick an engine, enforce the limits, return a result."""

@@ -1,0 +1,1 @@
+"""Depth-first AND/OR search along a pseudo tree."""

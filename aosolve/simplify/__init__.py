@@ -1,0 +1,1 @@
+"""Problem → smaller problem, with the way back for its answer."""
