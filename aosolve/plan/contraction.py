@@ -1,0 +1,30 @@
+"""The plan of an elimination: a binary contraction tree over the tables, and the variables to condition on."""
+
+from typing import NamedTuple
+
+from aosolve.arrays import I32
+
+
+class Plan(NamedTuple):
+    """The m tables are the leaves, nodes 0 to m-1. Step s multiplies nodes left[s] and right[s] into node m+s.
+
+    There are m-1 steps (none without tables), so disconnected parts and empty scopes are joined too, and the last
+    node has an empty scope. Every other node is an operand exactly once. The steps are in depth-first order, chosen
+    to keep the live tables small. A variable is eliminated at the first node that covers all its tables: that is a
+    leaf if only one table has it. A variable in no table is not part of the plan.
+
+    MAXIMUM with `over` sums before it maximises. A maximised variable therefore waits for the first node that covers
+    all its tables and keeps no summed variable; a node that eliminates both kinds sums first. By this rule any tree
+    gives the right answer, and the planner's trees make it cheap.
+
+    The tree is run once for each assignment of the conditioned variables, which are fixed in every table. A subtree
+    without them need not be run again. Under MAXIMUM with `over`, the maximised ones come first, and a summed one is
+    conditioned only if every maximised one is.
+    """
+
+    left: I32
+    right: I32
+    conditioned: I32
+    seconds: float  # predicted for one core, over all the conditioned branches
+    peak_bytes: float  # predicted for the intermediate tables of one branch, with those kept for a backward pass
+    width: int  # the most variables in an intermediate table
