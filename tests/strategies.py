@@ -26,7 +26,9 @@ def random_problem(seed, most_assignments=600):
     def table(variables):
         shape = sizes[variables]
         entries = rng.choice([0.5, 1.0, 2.0], shape) if rng.random() < 0.3 else rng.random(shape)
-        return variables, np.asarray(entries * (rng.random(shape) >= zeros) * 10.0 ** (spread * rng.uniform(-1, 1, shape)))
+        return variables, np.asarray(
+            entries * (rng.random(shape) >= zeros) * 10.0 ** (spread * rng.uniform(-1, 1, shape))
+        )
 
     def literal(v):
         return v, rng.permutation(sizes[v])[: rng.integers(1, max(sizes[v], 2))].tolist()
