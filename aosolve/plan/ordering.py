@@ -1,0 +1,69 @@
+"""Elimination orders: the best of several seeded runs of min-fill or min-degree, or the one that the user gave."""
+
+from random import Random
+
+import numpy as np
+
+from aosolve.arrays import I32
+from aosolve.engine import Settings, Steps
+from aosolve.model.problem import Scopes
+from aosolve.plan.graph import Hypergraph
+from aosolve.plan.min_fill import min_fill
+from aosolve.plan.pseudo_tree import tree_of
+from aosolve.plan.rule import Rule, uniform
+
+# Each heuristic may make this many visits in one run: about a third of a second, and more for a large input.
+_BUDGET, _BUDGET_PER_ENTRY = 200_000_000, 100
+POSTPONED = 2.0**36  # a bias that outweighs any fill or degree
+
+
+def find_order(
+    sizes: I32,
+    scopes: Scopes,
+    settings: Settings,
+    last: I32 | None = None,
+    restarts: int = 8,
+    work_seconds: float = 0.05,
+) -> Steps[I32]:
+    """All the variables, first eliminated first, ending with those in `last`.
+
+    Ties are broken at random. The order of least induced width wins, and among those the one with the lowest pseudo
+    tree. There are at most `restarts` runs, and none begins once `work_seconds` are spent. Read backwards, the result
+    visits its pseudo tree depth first, except where `last` or a given order says otherwise.
+    """
+    n = len(sizes)
+    late = np.zeros(n, bool)
+    if last is not None:
+        late[last] = True
+    if not isinstance(settings.order, str):
+        return postpone(settings.order, late)
+    graph, weight, by_fill = Hypergraph.of(n, scopes), np.ones(n, np.int32), float(settings.order == "minfill")
+    best, random = None, Random(settings.seed)
+    for _ in range(restarts):
+        bias = uniform(n, random) / 2 + POSTPONED * late
+        order = np.empty(n, np.int32)
+        for progress in greedy_order(graph, Rule(weight, bias, by_fill, 1 - by_fill), order):
+            work_seconds -= progress.work
+            yield progress
+        tree = tree_of(graph, postpone(order, late))
+        if best is None or (tree.width, tree.height) < (best.width, best.height):
+            best = tree
+        if work_seconds <= 0 or tree.width <= 1:
+            break
+    assert best is not None
+    return postpone(best.preorder[::-1], late)
+
+
+def greedy_order(graph: Hypergraph, rule: Rule, order: I32) -> Steps[None]:
+    """Fill `order` by the rule. Where the graph is too dense to count fill, the degree takes its place."""
+    budget = _BUDGET + _BUDGET_PER_ENTRY * (len(graph.var) + len(order))
+    given = (yield from min_fill(graph, rule, order, budget)) if rule.per_fill else 0
+    if given < len(order):
+        from aosolve.plan.min_degree import min_degree
+
+        yield from min_degree(graph, rule._replace(per_degree=rule.per_degree + rule.per_fill), order, given, budget)
+
+
+def postpone(order: I32, late: np.ndarray) -> I32:
+    """The order with the variables flagged as late moved to its end."""
+    return order[late[order].argsort(kind="stable")]

@@ -1,0 +1,45 @@
+"""What the greedy ordering heuristics share: the rule that picks the next variable, and their state between slices."""
+
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64
+from aosolve.plan.heap import Heap
+
+HEAP_VISITS = 12  # what one change of key costs
+
+# Slots of `Ordering.counts`.
+ORDERED, INSERTED, VISITS, STAMP, USED, CLIQUE = range(6)
+
+
+class Rule(NamedTuple):
+    """The next variable v has the least per_fill × fill + per_degree × degree + bias[v].
+
+    Its degree adds up the weights of its neighbours. Its fill adds up, for each edge missing between them,
+    the product of the weights at the two ends.
+    """
+
+    weight: I32  # at least 1
+    bias: F64
+    per_fill: float
+    per_degree: float
+
+
+class Ordering(NamedTuple):
+    order: I32  # the first counts[ORDERED] are set
+    heap: Heap
+    degree: I64
+    mark: I64  # equal to counts[STAMP] for the variables of the set in hand
+    counts: I64
+
+    @staticmethod
+    def into(order: I32) -> "Ordering":
+        degree, mark = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
+        return Ordering(order, Heap.empty(len(order)), degree, mark, np.zeros(6, np.int64))
+
+
+def uniform(number: int, random: Random) -> F64:
+    """Numbers in [0, 1), to break ties. NumPy's generators take too long to import."""
+    return np.frombuffer(random.randbytes(4 * number), "<u4") * 2.0**-32
