@@ -1,0 +1,1 @@
+"""Random instances, sweeps over them, and reports of sweeps."""

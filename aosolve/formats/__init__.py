@@ -1,0 +1,1 @@
+"""One file a format, text ⇄ model. `reading` and `writing` choose among them."""

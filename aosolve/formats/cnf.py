@@ -1,0 +1,174 @@
+"""DIMACS CNF, standing alone or laid over a network's variables."""
+
+import re
+import string
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import I32, I64
+from aosolve.errors import InputError
+from aosolve.formats.cnf_directives import Directives, Line
+from aosolve.formats.scanner import byte_classes
+from aosolve.formats.text import Source
+from aosolve.formats.tokens import Tokens
+from aosolve.model.clauses import Clauses, Literal
+from aosolve.model.network import Kind, Network
+from aosolve.model.problem import Problem
+from aosolve.model.variables import Variables
+
+DIMACS = byte_classes(lines=string.ascii_letters.encode() + b"%#")
+
+
+class Formula(NamedTuple):
+    tokens: Tokens
+    directives: Directives
+    variables: int
+    start: I64
+    literals: I32
+    positions: I64  # of the literals among the tokens
+    notes: tuple[str, ...]
+
+
+def read(source: Source) -> Network:
+    formula = _parse(source)
+    sizes = np.full(formula.variables, 2, np.int32)
+    shown = formula.directives.shown(len(sizes))
+    clauses = Clauses.boolean(formula.start, abs(formula.literals) - 1, formula.literals > 0)
+    problem = Problem(sizes, formula.directives.weights(len(sizes), shown), clauses)
+    kind = Kind.WEIGHTED if formula.directives.is_weighted else Kind.CONSTRAINTS
+    return Network(Variables(sizes), problem, kind, shown, formula.notes)
+
+
+def constrain(network: Network, source: Source) -> Network:
+    formula = _parse(source)
+    if formula.directives.is_weighted or formula.directives.shown(formula.variables) is not None:
+        raise source.error(
+            "a formula with weights or a projection can only be the first file; the rest are constraints"
+        )
+    variables = network.variables
+    if formula.directives.lines["map"]:
+        clauses = _through_map(formula, variables)
+    else:
+        is_formula = network.kind in (Kind.CONSTRAINTS, Kind.WEIGHTED) and variables.given_names is None
+        if is_formula and len(network.problem.sizes) == len(variables) < formula.variables:
+            variables = Variables(np.append(variables.sizes, np.full(formula.variables - len(variables), 2)))
+            network = network._replace(variables=variables, problem=network.problem._replace(sizes=variables.sizes))
+        clauses = _by_position(formula, variables)
+    return network.constrain(Problem(network.problem.sizes, clauses=clauses), *formula.notes)
+
+
+def true_state(states: Sequence[str]) -> int | None:
+    """The state that a positive literal stands for, where the names of two states settle it."""
+    names = [state.casefold() for state in states]
+    chosen = [k for k, name in enumerate(names) if name in ("true", "yes") or (name == "1" and "0" in names)]
+    return chosen[0] if len(names) == 2 and len(chosen) == 1 else None
+
+
+def _parse(source: Source) -> Formula:
+    tokens, directives = Tokens(source, DIMACS), Directives(source)
+    is_number = ~np.isnan(tokens.value)
+    for k in (~is_number).nonzero()[0].tolist():
+        if (line := tokens.raw(k)).startswith(b"%"):  # SATLIB's end mark, which a lone 0 follows
+            if tokens.value[k:][is_number[k:]].any():
+                raise tokens.error("clauses follow `%`, which marks the end; a comment starts with `c`", k)
+            is_number[k:] = False
+        else:
+            directives.add(tokens.begin[k], line)
+    n, declared = directives.header()
+    positions, notes = _without_trailer(tokens, is_number.nonzero()[0], declared)
+    numbers = tokens.integers_at(positions, "a literal", -n, n)
+    is_literal = numbers != 0
+    ends = (~is_literal).nonzero()[0]
+    if len(numbers) and is_literal[-1]:
+        ends = np.append(ends, len(numbers))
+        notes.append("the last clause has no closing 0")
+    start = np.append(0, ends - np.arange(len(ends)))
+    # Cachet's encoder of belief networks declares more clauses than it writes. Its files end with a unit, the query.
+    ends_with_query = len(ends) and start[-1] - start[-2] == 1 and not is_literal[-1]
+    if len(ends) < declared and not (directives.lines["w"] and ends_with_query):
+        raise tokens.error(
+            f"the header declares {declared:,} clauses, and the file ends after {len(ends):,}", tokens.number
+        )
+    if len(ends) != declared:
+        notes.append(f"the header declares {declared:,} clauses; the file has {len(ends):,}, and all were read")
+    located = tuple(f"{source}: {note}" for note in notes)
+    return Formula(tokens, directives, n, start, numbers[is_literal], positions[is_literal], located)
+
+
+def _without_trailer(tokens: Tokens, positions: I64, declared: int) -> tuple[I64, list[str]]:
+    """Drop what real files carry after their declared clauses: a stray 0, or a column of probabilities."""
+    values = tokens.value[positions]
+    ends = (values == 0).nonzero()[0]
+    if not 0 < declared <= len(ends) or (first := ends[declared - 1] + 1) == len(values):
+        return positions, []
+    extra = values[first:]
+    if extra.tolist() == [0]:
+        return positions[:first], ["a lone 0 follows the declared clauses, and was not taken for an empty clause"]
+    is_column = not re.search(rb"\S[ \t]+\S", tokens.source.data[tokens.begin[positions[first]] :])
+    if is_column and extra.min() >= 0 and extra.max() <= 1 and (extra % 1).any():
+        return positions[:first], [f"{len(extra):,} probabilities follow the last clause, and were not used"]
+    return positions, []
+
+
+def _by_position(formula: Formula, variables: Variables) -> Clauses:
+    var = abs(formula.literals) - 1
+    positive = np.full(max(formula.variables, len(variables)), -1, np.int8)  # the state of each positive literal
+    if variables.given_states is None:
+        positive[: len(variables)][variables.sizes == 2] = 1
+    else:
+        for v in np.bincount(var)[: len(variables)].nonzero()[0].tolist():
+            state = true_state(variables.states(v))
+            positive[v] = -1 if state is None else state
+    if (unclear := (positive[var] < 0).nonzero()[0]).size:
+        v = int(var[unclear[0]])
+        if v >= len(variables):
+            cause = f"the network has only {len(variables):,} variables"
+        else:
+            cause = f"it is not clear which state of {variables.name(v)} it stands for"
+        raise _unmapped(formula, unclear[0], variables, cause)
+    return Clauses.boolean(formula.start, var, (formula.literals > 0) == positive[var])
+
+
+def _through_map(formula: Formula, variables: Variables) -> Clauses:
+    meaning: dict[int, Literal] = {}
+    for line in formula.directives.lines["map"]:
+        number = formula.directives.integer(line, line.fields[0], "a variable", 1, 10**18)
+        literal = _mapped_literal(formula.tokens.source, line, variables)
+        if meaning.setdefault(number, literal) != literal:
+            raise formula.tokens.source.error(f"variable {number} is mapped twice", line.offset)
+    used = {number: literal for number, literal in meaning.items() if number <= formula.variables}
+    rank = np.full(formula.variables + 1, -1, np.int32)
+    rank[list(used)] = np.arange(len(used))
+    chosen = rank[abs(formula.literals)]
+    if (chosen < 0).any():
+        raise _unmapped(
+            formula, int(chosen.argmin()), variables, "a file with `c map` lines maps every variable it uses"
+        )
+    positives = Clauses.of([used.values()], variables.sizes)
+    offset = positives.offset[chosen] + len(positives.truth) * (formula.literals < 0)
+    return Clauses(formula.start, positives.var[chosen], offset, np.append(positives.truth, 1 - positives.truth))
+
+
+def _mapped_literal(source: Source, line: Line, variables: Variables) -> Literal:
+    text = b"".join(line.fields[1:]).decode(errors="replace")
+    # Names may hold "=" themselves, as in Age=>=65.
+    splits = [(text[:k].strip(), text[k + 1 :].strip()) for k, letter in enumerate(text[:10_000]) if letter == "="]
+    if not splits:
+        raise source.error("expected `c map NUMBER VARIABLE=STATE,STATE…`", line.offset)
+    name, states = next((split for split in splits if split[0] in variables.index), splits[0])
+    try:
+        v = variables.find(name)
+        listed = [states] if "," in states and states in variables.states(v) else states.split(",")
+        return v, frozenset(variables.find_state(v, state.strip()) for state in listed)
+    except InputError as error:
+        raise source.error(str(error), line.offset) from None
+
+
+def _unmapped(formula: Formula, k: int, variables: Variables, cause: str) -> InputError:
+    number = abs(int(formula.literals[k]))
+    v = number - 1
+    example = f"{variables.name(v)}={variables.states(v)[-1]}" if v < len(variables) else "VARIABLE=STATE"
+    message = f"variable {number} is not mapped, and {cause}. Add a line such as: c map {number} {example}"
+    return formula.tokens.error(message, formula.positions[k])

@@ -1,0 +1,137 @@
+"""Read a file in whichever format its suffix names or, failing that, its first words."""
+
+import importlib
+import re
+from types import ModuleType
+
+from aosolve.arrays import I32
+from aosolve.formats.text import Path, Source, split_suffix
+from aosolve.model.network import Network
+from aosolve.model.variables import Variables
+
+# Each format is named for its module.
+NETWORK_SUFFIXES = {
+    ".uai": "uai",
+    ".bif": "bif",
+    ".bifxml": "xmlbif",
+    ".xmlbif": "xmlbif",
+    ".net": "hugin",
+    ".xdsl": "xdsl",
+    ".erg": "ergo",
+}
+CONSTRAINT_SUFFIXES = {".cnf": "cnf", ".wcnf": "cnf", ".csp": "csp", ".wcsp": "wcsp", ".col": "col"}
+AMBIGUOUS_SUFFIXES = (".xml", ".dimacs")
+
+# Tried in order on the start of a file.
+SIGNATURES = {
+    "xmlbif": rb"<BIF\b",
+    "xdsl": rb"<smile\b",
+    "xcsp3.reader": rb"<instance\b",
+    "col": rb"^[ \t]*p[ \t]+(?:edges?|col)\s",
+    "cnf": rb"^[ \t]*p[ \t]+[wp]?cnf\s",
+    "uai": rb"^[ \t]*(?:sparse)?(?:bayes|markov)\s+[\d#]",
+    "bif": rb"\btype\s+discrete\s*\[",
+    "hugin": rb"\bstates\s*=\s*\(",
+    "ergo": rb"/\* *Probabilities *\*/",
+    "wcsp": rb"\A\s*[^\s#]+(?:[ \t]+\d+){4}[ \t]*$",
+    "csp": rb"^[^#\n]*\w[ \t]+in[ \t]+(?:-?\d+[ \t]*\.\.|\{)",
+}
+SIGNATURE_BYTES = 1 << 20
+
+REFUSED_SUFFIXES = {
+    ".dsl": "GeNIe's old .dsl format is not supported; save the network as .xdsl",
+    ".lg": "UAI models that hold logarithms (.LG) are not supported",
+    ".dne": "Netica files are not supported; save the network as Hugin .net",
+    ".neta": "Netica files are not supported; save the network as Hugin .net",
+    ".oobn": "object-oriented Hugin networks are not supported; save the network as a flat .net",
+    ".opb": "pseudo-Boolean (.opb) files are not supported",
+    ".cfn": "toulbar2's .cfn format is not supported; save the problem as .wcsp",
+    ".fzn": "FlatZinc is not supported",
+    ".mzn": "MiniZinc is not supported",
+    ".evid": "this is evidence, not a model or constraints; give it with --evidence",
+    ".virt": "this is likelihood evidence, not a model or constraints; give it with --likelihood",
+    ".query": "this is a query, not a model or constraints; give it with --query",
+    **dict.fromkeys(
+        [".td", ".ord", ".order", ".elim", ".vo", ".cov"],
+        "this is an order or a decomposition, not a model or constraints; give it with --order",
+    ),
+}
+
+
+def read_network(path: Path, colours: int | None = None) -> Network:
+    """Any model or constraint file, standing alone. `colours` is for a .col graph."""
+    source = Source.open(path)
+    match name := format_of(source):
+        case "col":
+            return _module(name).read(source, colours)
+        case "csp" | "xcsp3.reader":
+            return _module(name).read(source, None)
+    return _module(name).read(source)
+
+
+def add_constraints(network: Network, path: Path, colours: int | None = None) -> Network:
+    source = Source.open(path)
+    match name := format_of(source, default="csp"):
+        case "cnf":
+            return _module(name).constrain(network, source)
+        case "csp" | "xcsp3.reader":
+            return _module(name).read(source, network)
+        case "uai":
+            constraints = _module(name).read_constraints(source)
+        case "wcsp":
+            constraints = _module(name).read(source)
+        case "col":
+            constraints = _module(name).read(source, colours)
+        case _:
+            raise source.error("this is a belief network; only constraint files may follow the first file")
+    return _conjoin(network, constraints, source)
+
+
+def read_evidence(path: Path, variables: Variables) -> list[list[tuple[int, int]]]:
+    """Samples of (variable, state). There is at least one, which may be empty."""
+    return _module("evidence").read(Source.open(path), variables)
+
+
+def read_query(path: Path, variables: Variables) -> I32:
+    return _module("evidence").read_query(Source.open(path), variables)
+
+
+def read_order(path: Path, variables: Variables) -> I32:
+    """All the variables, first eliminated first."""
+    return _module("ordering").read(Source.open(path), variables)
+
+
+def format_of(source: Source, default: str | None = None) -> str:
+    suffix = split_suffix(source)[1]
+    if suffix in REFUSED_SUFFIXES:
+        raise source.error(REFUSED_SUFFIXES[suffix])
+    if name := NETWORK_SUFFIXES.get(suffix) or CONSTRAINT_SUFFIXES.get(suffix):
+        return name
+    start = source.data[:SIGNATURE_BYTES]
+    for name, signature in SIGNATURES.items():
+        if re.search(signature, start, re.MULTILINE | re.IGNORECASE):
+            return name
+    if suffix == ".xml":
+        raise source.error("this is not XMLBIF, GeNIe or XCSP3: it has no <BIF>, <smile> or <instance> element")
+    if default is None:
+        known = " ".join([*NETWORK_SUFFIXES, *CONSTRAINT_SUFFIXES, *AMBIGUOUS_SUFFIXES])
+        raise source.error(
+            f"its format is not clear from its text; the suffixes known are {known}" if start else "it is empty"
+        )
+    return default
+
+
+def _module(name: str) -> ModuleType:
+    """Imported late: a run pays only for the formats that it reads."""
+    return importlib.import_module(f"aosolve.formats.{name}")
+
+
+def _conjoin(network: Network, constraints: Network, source: Source) -> Network:
+    """Constraints that number their variables and states as the network does."""
+    variables, sizes = network.variables, constraints.problem.sizes
+    if len(sizes) > len(variables):
+        raise source.error(f"it has {len(sizes):,} variables, and the network has only {len(variables):,}")
+    if (different := (sizes != variables.sizes[: len(sizes)]).nonzero()[0]).size:
+        v = int(different[0])
+        raise source.error(f"{variables.name(v)} has {sizes[v]} states here, and {variables.sizes[v]} in the network")
+    return network.constrain(constraints.problem._replace(sizes=network.problem.sizes), *constraints.notes)
