@@ -1,0 +1,44 @@
+"""Evidence and unary constraints, applied once: all that a named algorithm gets beforehand."""
+
+import numpy as np
+
+from aosolve.arrays import I32, I64, U8
+from aosolve.engine import Query
+from aosolve.jit import kernel
+from aosolve.model.clauses import Clauses
+from aosolve.model.problem import Problem
+from aosolve.model.relations import Relations
+from aosolve.simplify.recode import restrict
+from aosolve.simplify.reduction import Reduction
+
+
+def absorb(problem: Problem, query: Query) -> Reduction:
+    """Shrink domains by the clauses and relations on one variable, and remove the variables left with one state.
+
+    Nothing is propagated: a constraint that this makes unary stays a constraint.
+    """
+    start = problem.state_start()
+    alive = np.ones(start[-1], np.uint8)
+    _apply_unary(problem.clauses, problem.relations, problem.sizes, start, alive)
+    return restrict(problem, query, alive)
+
+
+@kernel
+def _apply_unary(clauses: Clauses, relations: Relations, sizes: I32, start: I64, alive: U8) -> None:
+    for c in range(len(clauses.start) - 1):
+        first, end = clauses.start[c], clauses.start[c + 1]
+        unary = first < end
+        for k in range(first + 1, end):
+            unary &= clauses.var[k] == clauses.var[first]
+        for s in range(sizes[clauses.var[first]] if unary else 0):
+            allowed = False
+            for k in range(first, end):
+                allowed |= clauses.truth[clauses.offset[k] + s] != 0
+            alive[start[clauses.var[first]] + s] &= allowed
+    for r in range(len(relations.scope_start) - 1):
+        if relations.scope_start[r + 1] - relations.scope_start[r] == 1:
+            v = relations.scope[relations.scope_start[r]]
+            for k in range(relations.state_start[r], relations.state_start[r + 1]):
+                alive[start[v] + relations.states[k]] *= 2
+            for k in range(start[v], start[v + 1]):
+                alive[k] //= 2
