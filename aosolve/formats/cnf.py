@@ -2,7 +2,6 @@
 
 import re
 import string
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from aosolve.formats.tokens import Tokens
 from aosolve.model.clauses import Clauses, Literal
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
-from aosolve.model.variables import Variables
+from aosolve.model.variables import Variables, true_state
 
 DIMACS = byte_classes(lines=string.ascii_letters.encode() + b"%#")
 
@@ -57,13 +56,6 @@ def constrain(network: Network, source: Source) -> Network:
             network = network._replace(variables=variables, problem=network.problem._replace(sizes=variables.sizes))
         clauses = _by_position(formula, variables)
     return network.constrain(Problem(network.problem.sizes, clauses=clauses), *formula.notes)
-
-
-def true_state(states: Sequence[str]) -> int | None:
-    """The state that a positive literal stands for, where the names of two states settle it."""
-    names = [state.casefold() for state in states]
-    chosen = [k for k, name in enumerate(names) if name in ("true", "yes") or (name == "1" and "0" in names)]
-    return chosen[0] if len(names) == 2 and len(chosen) == 1 else None
 
 
 def _parse(source: Source) -> Formula:

@@ -21,7 +21,7 @@ def read(source: Source, variables: Variables) -> I32:
         raise source.error("toulbar2's lists of clusters are not supported; give an order or a PACE .td file")
     if tokens.number == n > 0 and tokens.value[0] != n:
         raise source.error(
-            f"an order starts with its count, {n}. toulbar2's orders have none and run backwards: add it and reverse them"
+            f"an order starts with its count, {n}; toulbar2's have none and run backwards, so add it and reverse them"
         )
     order = read_variable_list(tokens, variables)
     if len(order) != n:

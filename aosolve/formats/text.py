@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Sequence
 from typing import BinaryIO, TypeAlias
 
 from aosolve.errors import InputError
@@ -16,6 +17,7 @@ Path: TypeAlias = str | os.PathLike[str]
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", b"BZh": "bz2"}  # by first bytes, so that pipes work too
 COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
 CHUNK_BYTES = 1 << 24
+BLOCK_COMMENT = rb"/\*(?s:.*?)(?:\*/|\Z)"
 
 
 class Source:
@@ -60,13 +62,20 @@ class Source:
         except UnicodeDecodeError as error:
             raise self.error("this is not UTF-8 text; save the file as UTF-8", begin + error.start) from None
 
-    def without(self, pattern: bytes) -> "Source":
-        """With each match blanked and its line breaks kept. What matches the pattern's first group stays."""
+    def without(self, pattern: bytes, marks: Sequence[bytes]) -> "Source":
+        """With each match blanked and its line breaks kept; what matches the pattern's first group stays.
+
+        No match reaches past the line of the last of the marks. Comments mostly stand at the top of a file, and a
+        pattern is far slower than the scanner, so the rest is not searched.
+        """
+        if (last := max(self.data.rfind(mark) for mark in marks)) < 0:
+            return self
 
         def blank(match: re.Match[bytes]) -> bytes:
             return match[0] if match.lastindex else b"\n" * match[0].count(b"\n") or b" "
 
-        return Source(self.name, re.sub(pattern, blank, self.data))
+        cut = self.data.find(b"\n", last) + 1 or len(self.data)
+        return Source(self.name, re.sub(pattern, blank, self.data[:cut]) + self.data[cut:])
 
 
 def read_bytes(path: Path) -> bytes:

@@ -2,6 +2,8 @@
 
 import math
 import re
+from bisect import bisect_left
+from functools import cached_property
 
 import numpy as np
 
@@ -60,26 +62,38 @@ class Tokens:
         if not self.accept(word):
             raise self.unexpected(repr(word.decode()))
 
-    def skip_past(self, symbol: bytes) -> None:
-        first = self.at
-        while not self.accept(symbol):
-            if not self.left:
-                raise self.error(f"the file ends before the {symbol.decode()!r} that should close this", first - 1)
-            self.at += 1
+    @cached_property
+    def first_bytes(self) -> U8:
+        return np.frombuffer(self.source.data, np.uint8).take(self.scan.begin)
+
+    @cached_property
+    def semicolons(self) -> I64:
+        return (self.first_bytes == ord(";")).nonzero()[0]
+
+    def statement(self) -> range:
+        """The positions of the tokens before the next semicolon, which is passed too."""
+        k = bisect_left(self.semicolons.data, self.at)
+        if k == len(self.semicolons):
+            raise self.unexpected("';'", self.number)
+        positions = range(self.at, self.semicolons[k])
+        self.at = positions.stop + 1
+        return positions
 
     def name(self, what: str) -> str:
-        """The next word or quoted string."""
-        k = self.at
-        if self.raw(k) in b"{}()[];=":
-            raise self.unexpected(what)
         self.at += 1
+        return self.name_at(self.at - 1, what)
+
+    def name_at(self, k: int, what: str) -> str:
+        """A word, or a quoted string."""
+        if self.raw(k) in (b"", b"{", b"}", b"(", b")", b"[", b"]", b";"):
+            raise self.unexpected(what, k)
         name = self.source.decode(self.begin[k], self.end[k])
         return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if name[0] == '"' else name
 
     def names_until(self, symbol: bytes, what: str) -> list[str]:
-        names = []
+        names, what = [], f"{what} or {symbol.decode()!r}"
         while not self.accept(symbol):
-            names.append(self.name(f"{what} or {symbol.decode()!r}"))
+            names.append(self.name(what))
         return names
 
     def integer(self, what: str, least: float = 0, most: float = math.inf) -> int:
@@ -106,8 +120,8 @@ class Tokens:
             raise self.unexpected(_in_range(what, least, limit), positions.flat[first])
         return values.astype(np.int32)
 
-    def weights_at(self, positions: I64) -> F64:
-        values = self.value[positions]
+    def weights_at(self, positions: I64 | range) -> F64:
+        values = self.value[positions.start : positions.stop] if isinstance(positions, range) else self.value[positions]
         if len(values) and not (values.min() >= 0 and values.max() < math.inf):
             first = ((values >= 0) & (values < math.inf)).argmin()
             raise self.unexpected("a number that is not negative", positions[first])

@@ -4,7 +4,7 @@ import numpy as np
 
 from aosolve.arrays import I32, I64, lengths, owners
 from aosolve.formats.constraints import allowed_tuples
-from aosolve.formats.text import Source
+from aosolve.formats.text import BLOCK_COMMENT, Source
 from aosolve.formats.tokens import Tokens
 from aosolve.model.belief import TableError, belief_network
 from aosolve.model.clauses import Clauses
@@ -13,17 +13,12 @@ from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
 from aosolve.model.variables import Variables
 
-COMMENT = rb"#[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|(?m:^)[ \t]*[cC](?:[ \t][^\n]*)?(?m:$)"
+COMMENT = BLOCK_COMMENT + rb"|#[^\n]*|(?m:^)[ \t]*[cC](?:[ \t][^\n]*)?(?m:$)"
 
 
 def tokens_of(source: Source) -> Tokens:
     """For all the files of this family: models, evidence, queries and orders."""
-    last = max(source.data.rfind(mark) for mark in (b"#", b"*", b"c", b"C"))
-    if last < 0:
-        return Tokens(source)
-    # Comments mostly stand at the top, and the pattern is far slower than the scanner.
-    cut = source.data.find(b"\n", last) + 1 or len(source.data)
-    return Tokens(Source(source.name, Source(source.name, source.data[:cut]).without(COMMENT).data + source.data[cut:]))
+    return Tokens(source.without(COMMENT, [b"#", b"*", b"c", b"C"]))
 
 
 def read(source: Source, as_constraints: bool = False) -> Network:

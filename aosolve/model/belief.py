@@ -46,8 +46,8 @@ def belief_network(variables: Variables, tables: Tables, allow_folded: bool = Fa
         return Network(variables, Problem(sizes, rescaled), Kind.BELIEF)
     row = fits.argmin()
     child = int(tables.entry_start.searchsorted(row_start[row], "right")) - 1
-    given = _condition(variables, tables.scope_of(child), int(row_start[row] - tables.entry_start[child]))
-    fault = f"the probabilities of {variables.name(child)}{given} sum to {sums[row]:.6g}, not 1"
+    described = describe_row(variables, tables, child, int(row_start[row]))
+    fault = f"the probabilities of {described} sum to {sums[row]:.6g}, not 1"
     if not allow_folded:
         raise TableError(fault, table_of[child])
     return Network(variables, Problem(sizes, tables), Kind.FOLDED, notes=(f"{fault}; every table is used as written",))
@@ -93,14 +93,11 @@ def _find_cycle(tables: Tables, next_parent: I64, mark: U8, path: I32) -> int:
     return 0
 
 
-def _condition(variables: Variables, scope: I32, entry: int) -> str:
-    return describe_row(variables, scope[:-1].tolist(), entry // int(variables.sizes[scope[-1]]))
-
-
-def describe_row(variables: Variables, parents: list[int], row: int) -> str:
-    """As in " given A=a, B=b"; nothing where there are no parents."""
-    settings: list[str] = []
+def describe_row(variables: Variables, tables: Tables, t: int, entry: int) -> str:
+    """The row of CPT t that holds one of `tables.entries`, as in "C given A=a, B=b"."""
+    *parents, child = tables.scope_of(t).tolist()
+    row, settings = (entry - int(tables.entry_start[t])) // int(variables.sizes[child]), list[str]()
     for parent in reversed(parents):
         row, state = divmod(row, int(variables.sizes[parent]))
         settings.insert(0, f"{variables.name(parent)}={variables.states(parent)[state]}")
-    return " given " + ", ".join(settings) if settings else ""
+    return variables.name(child) + " given " * bool(parents) + ", ".join(settings)

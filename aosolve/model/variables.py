@@ -47,6 +47,13 @@ class Variables:
         return states.index(state)
 
 
+def true_state(states: Sequence[str]) -> int | None:
+    """The state that a positive literal stands for, where the names of two states settle it."""
+    names = [state.casefold() for state in states]
+    chosen = [k for k, name in enumerate(names) if name in ("true", "yes") or (name == "1" and "0" in names)]
+    return chosen[0] if len(names) == 2 and len(chosen) == 1 else None
+
+
 def suggestion(name: str, known: Sequence[str]) -> str:
     """A phrase that offers the nearest known name, if one is near."""
     import difflib

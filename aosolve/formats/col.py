@@ -1,0 +1,58 @@
+"""A DIMACS graph, as the problem of colouring it. Vertex k is variable k − 1."""
+
+import numpy as np
+
+from aosolve.arrays import I32
+from aosolve.formats.constraints import state_clauses
+from aosolve.formats.limits import MOST_IMPLIED_ENTRIES, MOST_STATES
+from aosolve.formats.text import Source
+from aosolve.formats.tokens import Tokens
+from aosolve.model.clauses import Clauses
+from aosolve.model.network import Kind, Network
+from aosolve.model.problem import Problem
+from aosolve.model.relations import Relations
+from aosolve.model.variables import Variables
+
+# Comments, and the `n` lines that weigh vertices.
+IGNORED = rb"(?m:^)[ \t]*[cCnN#][^\n]*"
+
+
+def read(source: Source, colours: int | None) -> Network:
+    if colours is None or colours < 1:
+        raise source.error("this is a graph: say how many colours it may use, with --colours K")
+    n, edges = _graph(Tokens(source.without(IGNORED, [b"c", b"C", b"n", b"N", b"#"])))
+    if max(n, 1) * colours > MOST_STATES or 2 * len(edges) * colours > MOST_IMPLIED_ENTRIES:
+        raise source.error(f"with {colours:,} colours it is past the limits on states or implied entries")
+    sizes, loops = np.full(n, colours, np.int32), edges[edges[:, 0] == edges[:, 1], 0]
+    if len(loops):
+        note = f"{source}: vertex {loops[0] + 1} is joined to itself, so there is no colouring"
+        return Network(Variables(sizes), Problem(sizes, clauses=Clauses.of([[]])), Kind.CONSTRAINTS, notes=(note,))
+    return Network(Variables(sizes), _differences(sizes, edges, colours), Kind.CONSTRAINTS)
+
+
+def _graph(tokens: Tokens) -> tuple[int, I32]:
+    """The number of vertices, and each edge once."""
+    if not tokens.accept(b"p") or tokens.peek() not in (b"edge", b"edges", b"col"):
+        raise tokens.unexpected("the header `p edge VERTICES EDGES`")
+    tokens.at += 1
+    n, declared = tokens.variable_count(), tokens.integer("the number of edges")
+    heads = np.arange(tokens.at, tokens.number, 3)
+    is_edge = (tokens.first_bytes[heads] | 32 == ord("e")) & (tokens.scan.end[heads] - tokens.scan.begin[heads] == 1)
+    if not is_edge.all() or tokens.left % 3:
+        raise tokens.unexpected("a line `e VERTEX VERTEX`", tokens.number if is_edge.all() else heads[is_edge.argmin()])
+    # Some headers count each edge in both directions.
+    if len(heads) < declared != 2 * len(heads):
+        raise tokens.error(
+            f"the header declares {declared:,} edges, and the file ends after {len(heads):,}", tokens.number
+        )
+    ends = np.sort(tokens.integers_at(heads[:, None] + [1, 2], "a vertex", 1, n) - 1)
+    return n, np.column_stack(np.divmod(np.unique(ends @ [n, 1]), max(n, 1))).astype(np.int32)
+
+
+def _differences(sizes: I32, edges: I32, colours: int) -> Problem:
+    """A relation for each edge or, where those would be too large, a clause for each edge and colour."""
+    if 2 * max(len(edges), 1) * colours**2 > MOST_IMPLIED_ENTRIES:
+        var, state = edges.repeat(colours, axis=0).ravel(), np.tile(np.arange(colours).repeat(2), len(edges))
+        return Problem(sizes, clauses=state_clauses(np.arange(0, len(var) + 1, 2), var, state, False, sizes))
+    pairs, steps = np.argwhere(~np.eye(colours, dtype=np.bool_)).astype(np.int32).ravel(), np.arange(len(edges) + 1)
+    return Problem(sizes, relations=Relations(2 * steps, edges.ravel(), len(pairs) * steps, np.tile(pairs, len(edges))))

@@ -1,0 +1,77 @@
+"""Hugin's NET language, for networks of discrete chance nodes."""
+
+from itertools import pairwise
+
+from aosolve.formats.declarations import INFLUENCE_DIAGRAM, Declarations
+from aosolve.formats.scanner import byte_classes
+from aosolve.formats.text import Source
+from aosolve.formats.tokens import Tokens
+from aosolve.model.network import Network
+
+# Brackets only group what the sizes already settle.
+CLASSES = byte_classes(spaces=b"()|,", symbols=b"{};=", quotes=b'"')
+COMMENT = rb'("(?:[^"\\]|\\(?s:.))*+"?)|%[^\n]*'
+REFUSED = {
+    b"decision": f"a decision node: {INFLUENCE_DIAGRAM}",
+    b"utility": f"a utility node: {INFLUENCE_DIAGRAM}",
+    b"continuous": "continuous nodes are not supported in Hugin files",
+    b"function": "function nodes are not supported",
+    b"instance": "instances of classes are not supported; save the network as a flat .net",
+    b"temporal": "dynamic networks are not supported; unroll the network first",
+}
+
+
+def read(source: Source) -> Network:
+    tokens = Tokens(source.without(COMMENT, [b"%"]), CLASSES)
+    declared, entries = Declarations(tokens.source), []
+    is_class = tokens.accept(b"class")
+    if is_class:
+        tokens.names_until(b"{", "the name of the class")
+    while tokens.left and not (is_class and tokens.accept(b"}")):
+        offset = tokens.begin[tokens.at]
+        if tokens.raw(tokens.at + 1) == b"=":
+            tokens.statement()
+        elif tokens.peek() in REFUSED:
+            raise tokens.error(REFUSED[tokens.peek()])
+        elif tokens.accept(b"node"):
+            name = tokens.name("a node's name")
+            tokens.expect(b"{")
+            declared.add_variable(name, _states(tokens, _attributes(tokens)), offset)
+        elif tokens.accept(b"potential"):
+            child = tokens.name("a node")
+            declared.add_family(child, tokens.names_until(b"{", "a parent"), offset)
+            attributes = _attributes(tokens)
+            if b"data" not in attributes:
+                cause = "has no `data`; tables given only by expressions are not supported"
+                raise tokens.source.error(f"the potential of {child!r} {cause}", offset)
+            entries.append(tokens.weights_at(attributes[b"data"]))
+        elif tokens.accept(b"net"):
+            tokens.expect(b"{")
+            _attributes(tokens)
+        elif not tokens.accept(b"discrete"):
+            raise tokens.unexpected("'net', 'node' or 'potential'")
+    if tokens.left:
+        raise tokens.error("files with several classes are not supported; save the network as a flat .net")
+    return declared.network_of(entries)
+
+
+def _attributes(tokens: Tokens) -> dict[bytes, range]:
+    """The tokens of each `name = value;` up to the closing brace."""
+    attributes = {}
+    while not tokens.accept(b"}"):
+        name = tokens.name("an attribute or '}'").lower().encode()
+        tokens.expect(b"=")
+        attributes[name] = tokens.statement()
+    return attributes
+
+
+def _states(tokens: Tokens, attributes: dict[bytes, range]) -> list[str]:
+    """Numbered and interval nodes may leave their labels empty, and are then named by their values."""
+    labels, values = (
+        [tokens.name_at(k, "a state") for k in attributes.get(key, ())] for key in (b"states", b"state_values")
+    )
+    if any(labels):
+        return labels
+    if len(values) == len(labels) + 1 > 1:
+        return [f"{low}-{high}" for low, high in pairwise(values)]
+    return values or list(map(str, range(len(labels))))

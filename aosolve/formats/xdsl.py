@@ -1,0 +1,52 @@
+"""GeNIe's XDSL, for networks of chance and deterministic nodes."""
+
+import numpy as np
+
+from aosolve.arrays import F64
+from aosolve.formats.declarations import INFLUENCE_DIAGRAM, Declarations
+from aosolve.formats.limits import MOST_IMPLIED_ENTRIES
+from aosolve.formats.text import Source
+from aosolve.formats.xml_tree import Element, children, only_text, parse, probabilities, texts
+from aosolve.model.network import Network
+
+REFUSED = {
+    **dict.fromkeys(["decision", "utility", "mau"], INFLUENCE_DIAGRAM),
+    **dict.fromkeys(["noisymax", "noisyadder"], "change its type to a general chance node in GeNIe"),
+    "equation": "equation nodes are not supported",
+}
+
+
+def read(source: Source) -> Network:
+    root = parse(source)
+    if root.tag.lower() != "smile":
+        raise source.error(f"expected <smile>, found <{root.tag}>", root.offset)
+    for dynamic in children(root, "dynamic"):
+        raise source.error("dynamic networks are not supported; unroll the network first", dynamic.offset)
+    declared, entries, implied = Declarations(source), [], 0
+    for node in (node for nodes in children(root, "nodes") for node in children(nodes)):
+        name, kind = node.get("id", ""), node.tag.lower()
+        if kind not in ("cpt", "deterministic"):
+            raise source.error(
+                f"{name!r} is a <{kind}> node: {REFUSED.get(kind, 'this type is not supported')}", node.offset
+            )
+        states = [state.get("id", "") for state in children(node, "state")]
+        declared.add_variable(name, states, node.offset)
+        declared.add_family(name, " ".join(texts(node, "parents")).split(), node.offset)
+        if kind == "cpt":
+            entries.append(probabilities(source, node, "probabilities"))
+        else:
+            entries.append(_certain(source, node, states, MOST_IMPLIED_ENTRIES - implied))
+            implied += len(entries[-1])
+    return declared.network_of(entries)
+
+
+def _certain(source: Source, node: Element, states: list[str], most_entries: int) -> F64:
+    """The table of a node that lists its one possible state for each row."""
+    results, index = only_text(source, node, "resultingstates").split(), {state: k for k, state in enumerate(states)}
+    if unknown := [result for result in results if result not in index]:
+        raise source.error(f"{node.get('id')!r} has no state {unknown[0]!r}", node.offset)
+    if len(results) * len(states) > most_entries:
+        raise source.error(
+            f"deterministic nodes need more than the limit of {MOST_IMPLIED_ENTRIES:,} entries", node.offset
+        )
+    return np.equal.outer([index[result] for result in results], np.arange(len(states))).astype(np.float64).ravel()
