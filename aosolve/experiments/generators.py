@@ -133,7 +133,7 @@ def random_query(sizes: I32, clauses: int, observations: int, seed: int) -> Clau
     """<c, e>: a literal says that a random variable is, or is not, in a random state. Observations are unit clauses."""
     rng, n = _stream(seed, 2), len(sizes)
     width = min(3, n)
-    var = np.append(_distinct(np.full(clauses, n), width, rng), rng.random(n).argsort()[:observations])
+    var: I32 = np.append(_distinct(np.full(clauses, n), width, rng), rng.random(n).argsort()[:observations])
     state, positive = _below(sizes[var], rng), rng.random(len(var)) < 0.5
     positive[clauses * width :] = True
     return state_clauses(starts([width] * clauses + [1] * observations), var, state, positive, sizes)

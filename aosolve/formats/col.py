@@ -45,7 +45,7 @@ def _graph(tokens: Tokens) -> tuple[int, I32]:
         raise tokens.error(
             f"the header declares {declared:,} edges, and the file ends after {len(heads):,}", tokens.number
         )
-    ends = np.sort(tokens.integers_at(heads[:, None] + [1, 2], "a vertex", 1, n) - 1)
+    ends = np.sort(tokens.integers_at(np.column_stack([heads + 1, heads + 2]), "a vertex", 1, n) - 1)
     return n, np.column_stack(np.divmod(np.unique(ends @ [n, 1]), max(n, 1))).astype(np.int32)
 
 

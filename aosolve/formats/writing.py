@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aosolve.arrays import I64, owners
+from aosolve.arrays import I64, lengths
 from aosolve.engine import Query, Task
 from aosolve.errors import InputError
 from aosolve.formats.limits import MOST_IMPLIED_ENTRIES
-from aosolve.model.clauses import Clauses
+from aosolve.model.clauses import Clauses, Literal
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
 from aosolve.model.variables import Variables, true_state
@@ -20,7 +20,7 @@ MOST_TABULATED = 1 << 16  # entries of one constraint's table; a larger one goes
 
 
 def write(network: Network, format: str) -> str:
-    """UAI and CNF lose the names, so a state named true or yes is put at index 1, and CNF queries keep their meaning."""
+    """UAI and CNF lose the names, so a state named true or yes is put at index 1: a query keeps its meaning."""
     if format not in FORMATS:
         raise InputError(f"cannot write {format!r}; the formats that can be written are {', '.join(FORMATS)}")
     if format == "bif":
@@ -77,29 +77,32 @@ def _uai(network: Network) -> Iterator[str]:
 
 
 def _as_tables(problem: Problem) -> Problem:
+    """The variables keep their numbers, so that evidence files still fit."""
     from aosolve.simplify.chain import chain
     from aosolve.simplify.tabulate import dense_sizes, tabulate
 
-    problem = chain(_without_repeats(problem), Query(Task.SUM), MOST_TABULATED).problem
+    problem = chain(_cleaned(problem), Query(Task.SUM), MOST_TABULATED).problem
     scopes = problem.scopes()
     if dense_sizes(problem.sizes, scopes.start, scopes.var)[problem.tables.number :].sum() > MOST_IMPLIED_ENTRIES:
         raise InputError(f"as tables the constraints need more than the limit of {MOST_IMPLIED_ENTRIES:,} entries")
     return tabulate(problem)
 
 
-def _without_repeats(problem: Problem) -> Problem:
-    """With each variable at most once in a clause, as a table's scope needs."""
-    clauses, sizes = problem.clauses, problem.sizes
-    pairs = np.sort(owners(clauses.start) * np.int64(len(sizes)) + clauses.var)
-    repeats = np.zeros(clauses.number, np.bool_)
-    repeats[pairs[1:][pairs[1:] == pairs[:-1]] // max(len(sizes), 1)] = True
-    merged = []
-    for clause in clauses.take(repeats.nonzero()[0]).each(sizes):
-        states: dict[int, set[int]] = {}
-        for v, listed in clause:
-            states.setdefault(v, set()).update(listed)
-        merged.append(states.items())
-    return problem._replace(clauses=clauses.take((~repeats).nonzero()[0]).join(Clauses.of(merged, sizes)))
+def _cleaned(problem: Problem) -> Problem:
+    """With the constraints in the form that `absorb` leaves them in, but with every variable and state kept."""
+    sizes, relations = problem.sizes.tolist(), problem.relations
+    has_tuples = lengths(relations.state_start) > 0
+    kept: list[list[Literal]] = [] if has_tuples.all() else [[]]
+    for clause in problem.clauses.each(problem.sizes):
+        merged: dict[int, set[int]] = {}
+        for v, states in clause:
+            merged.setdefault(v, set()).update(states)
+        if all(len(states) < sizes[v] for v, states in merged.items()):
+            kept.append([(v, states) for v, states in merged.items() if states])
+    clauses = Clauses.of(kept, sizes)
+    offset = np.where(problem.sizes[clauses.var] == 2, 1 - clauses.truth[clauses.offset], clauses.offset + 3)
+    clauses = clauses._replace(offset=offset, truth=np.append(np.array([1, 0, 1], np.uint8), clauses.truth))
+    return problem._replace(clauses=clauses, relations=relations.take(has_tuples.nonzero()[0]))
 
 
 def _bif(network: Network) -> Iterator[str]:
@@ -117,7 +120,8 @@ def _bif(network: Network) -> Iterator[str]:
         parents, size = problem.tables.scope_of(child)[:-1].tolist(), len(states[child])
         yield f"probability ( {names[child]}{' | ' * bool(parents)}{', '.join(names[v] for v in parents)} ) {{"
         for row, given in enumerate(itertools.product(*(states[v] for v in parents))):
-            yield f"  {'(' + ', '.join(given) + ')' if parents else 'table'} {', '.join(entries[row * size : (row + 1) * size])};"
+            lead = f"({', '.join(given)})" if parents else "table"
+            yield f"  {lead} {', '.join(entries[row * size : (row + 1) * size])};"
         yield "}"
 
 
