@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import aosolve
@@ -32,7 +33,9 @@ class Pool(NamedTuple):
         try:
             while True:
                 for job in itertools.islice(waiting, max(2 * self.slots() - len(running), 0)):
-                    running[self.executor.submit(_checked, aosolve.__version__, work, job, self.is_cancelled)] = job
+                    # Bound here, because Dask would take tuples among the arguments for task graphs.
+                    call = partial(_checked, aosolve.__version__, work, job, self.is_cancelled)
+                    running[self.executor.submit(call)] = job
                 if not running:
                     return
                 yield [(running.pop(done), done.result()) for done in wait(running, WAIT_SECONDS, FIRST_COMPLETED).done]

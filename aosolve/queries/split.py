@@ -53,11 +53,11 @@ def solve(
     plain = engine(problem, query, settings, run)
     if query.task not in (Task.SUM, Task.COUNT) or (settings.threads == 1 and not scheduler):
         return (yield from plain)
+    if (answer := (yield from _probe(plain))) is not None:
+        return answer
     from aosolve.queries.pools import open_pool
 
     with open_pool(settings.threads, settings.memory_bytes, scheduler) as pool:
-        if (answer := (yield from _probe(plain))) is not None:
-            return answer
         order = yield from find_order(problem.sizes, problem.scopes(), settings)
         domains = yield from _partition(problem, query, settings, order, max(pool.slots(), 2))
         if domains is None:
