@@ -1,3 +1,39 @@
-"""An exact solver for mixed networks: belief networks with hard constraints."""
+"""An exact solver for mixed networks: belief networks with hard constraints.
+
+>>> model = aosolve.load("net.bif").where("Rain == yes or Sprinkler == on")
+>>> model.mar(observe={"Slippery": "yes"}).marginals
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from aosolve.errors import AosolveError, Impossible, InputError, Stopped
+    from aosolve.numbers.weight import Weight
+    from aosolve.queries.build import belief_network, load, markov_network
+    from aosolve.queries.model import Model
+    from aosolve.queries.result import Result
+
+__all__ = [
+    "AosolveError",
+    "Impossible",
+    "InputError",
+    "Model",
+    "Result",
+    "Stopped",
+    "Weight",
+    "belief_network",
+    "load",
+    "markov_network",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line can set up the process before NumPy loads."""
+    if name in __all__:
+        for module in ("errors", "numbers.weight", "queries.result", "queries.build"):
+            if name in (found := vars(import_module(f"aosolve.{module}"))):
+                return found[name]
+    raise AttributeError(f"module 'aosolve' has no attribute {name!r}")

@@ -5,7 +5,6 @@ milliseconds of work and returns an `Answer`. Whoever drives it enforces the tim
 progress, and may let several engines take turns; so an engine never reads a clock.
 """
 
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from enum import Enum
@@ -13,6 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from aosolve.arrays import F64, I32
 from aosolve.errors import Stopped
+from aosolve.jit.clock import CLOCK
 from aosolve.model.problem import Problem
 from aosolve.numbers.weight import Weight
 
@@ -101,11 +101,11 @@ class Run:
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         """Charge the time spent inside to a phase."""
-        start = time.perf_counter()
+        start = CLOCK.now()
         try:
             yield
         finally:
-            self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
+            self.seconds[name] = self.seconds.get(name, 0.0) + CLOCK.now() - start
 
 
 Engine: TypeAlias = Callable[[Problem, Query, Settings, Run], Steps[Answer]]

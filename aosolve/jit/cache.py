@@ -2,19 +2,15 @@
 
 import os
 import sys
-import time
 from _thread import RLock
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
 
 import llvmlite.binding as llvm
 
 from aosolve.jit import KERNELS, Kernel
+from aosolve.jit.clock import CLOCK
 from aosolve.jit.fingerprint import fingerprint
-
-on_compile: Callable[[], None] = lambda: None  # noqa: E731  (the command line puts its notice here)
-seconds_compiling = 0.0  # no time limit is charged for these
 
 loading = RLock()
 
@@ -51,21 +47,16 @@ def stored(path: str) -> bytes | None:
 
 
 def object_code(module: str) -> bytes:
-    global seconds_compiling
     path = os.path.join(folder(), fingerprint(module) + ".o")
     if code := stored(path):
         return code
     import fcntl
 
-    start = time.perf_counter()
-    on_compile()
-    with ExitStack() as stack:
+    with CLOCK.compiling(), ExitStack() as stack:
         with suppress(OSError):  # where nothing is writable, every run compiles for itself
             os.makedirs(folder(), exist_ok=True)
             fcntl.flock(stack.enter_context(open(path + ".lock", "w")), fcntl.LOCK_EX)
-        code = stored(path) or compile_module(module, path)
-    seconds_compiling += time.perf_counter() - start
-    return code
+        return stored(path) or compile_module(module, path)
 
 
 def compile_module(module: str, path: str) -> bytes:

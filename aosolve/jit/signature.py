@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-SCALARS = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
+SCALARS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
 RETURNED, RETURNED_NONE = 0, -2  # Numba's status codes
 
 
@@ -45,7 +45,7 @@ def flatten(values: Sequence[Any], layouts: Sequence[Any], words: list[Any]) -> 
             raise TypeError(f"a kernel expected a flat contiguous {expected} array, not {value.dtype}{value.shape}")
 
 
-def address(array: np.ndarray) -> int:
+def address(array: Any) -> int:
     if array.flags.writeable and array.size:  # several times quicker than the general way
         return ctypes.addressof(ctypes.c_char.from_buffer(array))
     return array.ctypes.data

@@ -25,7 +25,7 @@ class Clauses(NamedTuple):
     @staticmethod
     def of(clauses: Iterable[Iterable[Literal]] = (), sizes: I32 | list[int] | None = None) -> "Clauses":
         """From clauses that list their literals as (variable, states)."""
-        length, var, offset = [], [], []
+        length, var, offset = list[int](), list[int](), list[int]()
         truth, known = bytearray(), dict[tuple[int, frozenset[int]], int]()
         for clause in clauses:
             before = len(var)

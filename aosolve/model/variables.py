@@ -30,6 +30,11 @@ class Variables:
     def states(self, v: int) -> Sequence[str]:
         return list(map(str, range(self.sizes[v]))) if self.given_states is None else self.given_states[v]
 
+    def spell(self, states: I32, over: Sequence[int]) -> dict[str, str]:
+        """Some variables of a complete assignment, by name."""
+        state, given = states.tolist(), self.given_states
+        return {self.name(v): str(state[v]) if given is None else given[v][state[v]] for v in over}
+
     @cached_property
     def index(self) -> dict[str, int]:
         return {self.name(v): v for v in range(len(self))}

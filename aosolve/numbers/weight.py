@@ -78,3 +78,19 @@ class Weight:
 
 
 ZERO, ONE = Weight(0), Weight(1)
+
+
+def digits(count: int) -> str:
+    """A count in decimal. `str` refuses more than 4,300 digits, and would take quadratic time."""
+    if count.bit_length() < 10_000:
+        return str(count)
+    import decimal
+
+    def convert(part: int, bits: int) -> decimal.Decimal:
+        if bits < 4000:
+            return decimal.Decimal(part)
+        low = bits // 2
+        return convert(part >> low, bits - low) * decimal.Decimal(2) ** low + convert(part & ((1 << low) - 1), low)
+
+    with decimal.localcontext(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX):
+        return f"{convert(count, count.bit_length()):f}"

@@ -1,12 +1,13 @@
 """What every simplification returns, and the pieces that they build it from."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from aosolve.arrays import F64, I32, starts
-from aosolve.engine import Answer, Query, Task
+from aosolve.engine import Answer, Query, Steps, Task
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
 from aosolve.numbers.weight import ONE, Weight
@@ -31,6 +32,17 @@ class Reduction(NamedTuple):
         origin = step.origin.copy()
         origin[origin >= 0] = self.origin[origin[origin >= 0]]
         return Reduction(step.problem, step.query, lambda answer: self.lift(step.lift(answer)), origin)
+
+    def lifted(self, steps: Steps[Answer]) -> Steps[Answer]:
+        """An engine's run on the reduced problem, as a run on the original."""
+        with closing(steps):
+            try:
+                while True:
+                    progress = next(steps)
+                    yield progress._replace(best=self.lift(progress.best)) if progress.best else progress
+            except StopIteration as end:
+                answer = end.value
+        return self.lift(answer)
 
     def apply(self, step: Callable[[Problem, Query], "Reduction"]) -> "Reduction":
         """Followed by a step, unless no variable is left for it."""

@@ -1,0 +1,20 @@
+"""The `aosolve` program: set up the process for a quick start, then run the command line."""
+
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # The engines start their own threads. BLAS's would only slow the import, and spin beside them.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    from aosolve.cli.main import run
+
+    status = run(sys.argv[1:])
+    gc.freeze()  # nor is there any point in collecting on the way out
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

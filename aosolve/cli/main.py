@@ -1,0 +1,83 @@
+"""The `aosolve` command group. A command's module is imported only when the command is used."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+from aosolve import __version__
+from aosolve.errors import AosolveError
+from aosolve.jit.clock import CLOCK
+
+# Each module of this package, with its section of the help and its commands.
+MODULES = {
+    "solve": ("Questions", ["cpe", "pr", "count", "mar", "mpe", "mmap", "sample", "solutions"]),
+    "structure": ("Structure", ["info", "independent", "convert"]),
+    "experiments": ("Experiments", ["generate", "sweep", "report"]),
+    "hybrid": ("Hybrid networks", ["reverse", "hybrid"]),
+}
+MODULE_OF = {command: module for module, (_, commands) in MODULES.items() for command in commands}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [command for command, module in MODULE_OF.items() if find_spec(f"aosolve.cli.{module}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULE_OF:
+            return None
+        return getattr(import_module(f"aosolve.cli.{MODULE_OF[cmd_name]}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in MODULES.values():
+            commands = {name: self.get_command(ctx, name) for name in names if name in self.list_commands(ctx)}
+            with formatter.section(title):
+                formatter.write_dl([(name, c.get_short_help_str(100)) for name, c in commands.items() if c])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="aosolve")
+def program() -> None:
+    """Exact answers on mixed networks: belief networks with hard constraints.
+
+    \b
+    Example:
+      aosolve cpe net.uai query.cnf
+    """
+
+
+def announce_compiling() -> None:
+    CLOCK.on_compile = None
+    click.echo("aosolve: compiling for this machine. This happens once, and takes under a minute.", err=True)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit status."""
+    CLOCK.on_compile = announce_compiling
+    try:
+        status = program.main(arguments, "aosolve", standalone_mode=False)
+        sys.stdout.flush()
+        return status or 0
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except AosolveError as error:
+        return complain(str(error), error.exit_status)
+    except (click.Abort, KeyboardInterrupt):
+        return complain("interrupted", 130)
+    except MemoryError:
+        return complain("the machine has run out of memory", 3)
+    except BrokenPipeError:  # the reader has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 2)
+
+
+def complain(message: str, status: int) -> int:
+    from aosolve.cli.output import note
+
+    note(message)
+    return status

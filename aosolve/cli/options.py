@@ -1,0 +1,70 @@
+"""Options, declared once and spelt the same on every command that they fit."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from aosolve.queries.algorithms import ALGORITHMS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
+
+
+def together(*decorators: Decorator) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def formats(*names: str) -> Decorator:
+    """`--format`, whose default is the first name."""
+    choice = click.Choice(names, case_sensitive=False)
+    return click.option("--format", "format_", type=choice, default=names[0], help=f"Default: {names[0]}.")
+
+
+output = click.option("-o", "--output", type=FILE, help="Write to this file in place of standard output.")
+files = click.argument("files", nargs=-1, required=True, type=FILE, metavar="NET [CONSTRAINTS]...")
+colours = click.option("--colours", "--colors", type=click.IntRange(1), metavar="K", help="Colours for a .col graph.")
+where = click.option("-w", "--where", multiple=True, metavar="EXPR", help="One more constraint. Repeatable.")
+observe = click.option("--observe", multiple=True, metavar="X=a[,b]", help="A state, or one of a set. Repeatable.")
+evidence_file = click.option("-e", "--evidence", type=FILE, help="UAI evidence; several samples give a result each.")
+likelihood = click.option("--likelihood", multiple=True, metavar="X=.8,.2", help="Soft evidence. Repeatable.")
+given = together(
+    click.option("--given", multiple=True, metavar="EXPR", help="Condition on a constraint. Repeatable."),
+    click.option("--given-file", multiple=True, type=FILE, help="Condition on the constraints in a file."),
+)
+
+algorithm = click.option(
+    "-a",
+    "--algorithm",
+    type=click.Choice(list(ALGORITHMS), case_sensitive=False),
+    default="auto",
+    metavar="NAME",
+    help=f"{', '.join(ALGORITHMS)}. Default: auto.",
+)
+i_bound = click.option(
+    "-i",
+    "--i-bound",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Search: most variables in a cache key; default, what memory allows. Elimination: i of BDR(i) or DIC(i).",
+)
+space = click.option("--space", type=click.Choice(["and-or", "or"]), default="and-or", help="'or' searches a chain.")
+order = click.option("--order", default="minfill", metavar="minfill|mindegree|FILE", help="Default: minfill.")
+backjump = click.option("--backjump", is_flag=True, help="Graph-based backjumping in search.")
+seed = click.option("--seed", type=int, default=0, metavar="N", help="Default: 0.")
+threads = click.option("--threads", type=click.IntRange(1), metavar="N", help="Default: the cores available.")
+time_limit = click.option(
+    "--time-limit", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop after this long."
+)
+memory = click.option("--memory", metavar="SIZE", help="Cap on the whole process, such as 500M or 8G.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+
+model = together(files, colours, where, evidence_file, observe)
+solver = together(algorithm, i_bound, space, order, backjump, seed, threads, time_limit, memory)

@@ -1,0 +1,197 @@
+"""The commands that answer questions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from aosolve.cli import inputs, options
+from aosolve.cli.inputs import Parameters
+from aosolve.cli.output import destination, note
+from aosolve.cli.records import Printer
+from aosolve.cli.watch import Watch
+from aosolve.engine import Run
+from aosolve.errors import InputError, Stopped
+from aosolve.formats import reading
+from aosolve.model.variables import Variables
+from aosolve.queries.model import Model
+from aosolve.queries.result import Result
+from aosolve.queries.tasks import Question
+
+posterior = options.together(options.model, options.likelihood, options.given, options.solver)
+reported = options.together(options.formats("text", "json", "csv", "uai"), options.output)
+listed = options.together(options.formats("text", "json", "csv"), options.output)
+counting = click.option("--solutions/--no-solutions", default=None, help="Count the solutions too. Default: if cheap.")
+over = options.together(
+    click.option("--over", multiple=True, metavar="X,Y", help="The variables to report."),
+    click.option("--query", type=options.FILE, help="The same, from a UAI query file."),
+)
+
+
+@click.command()
+@options.together(posterior, counting, options.scheduler, reported)
+def cpe(**parameters: Any) -> int:
+    """The probability that the constraints and the evidence all hold.
+
+    \b
+    Examples:
+      aosolve cpe net.uai query.cnf
+      aosolve cpe net.bif --where 'Rain == yes or Sprinkler == on' --given 'Wet == yes'
+    """
+    return answer("cpe", parameters)
+
+
+@click.command()
+@options.together(posterior, counting, options.scheduler, reported)
+def pr(**parameters: Any) -> int:
+    """The raw weight of the constraints and the evidence (the UAI competitions' PR).
+
+    \b
+    Example:
+      aosolve pr grid.uai -e grid.uai.evid --format uai
+    """
+    return answer("pr", parameters)
+
+
+@click.command()
+@options.model
+@click.option("--conjoin", is_flag=True, help="Count the solutions that several files share.")
+@click.option("--unweighted", is_flag=True, help="Ignore the weights of literals.")
+@options.together(
+    options.solver, options.scheduler, options.formats("text", "json", "csv", "uai", "mcc"), options.output
+)
+def count(**parameters: Any) -> int:
+    """The exact number of solutions, or the weighted or projected count that a CNF asks for.
+
+    \b
+    Examples:
+      aosolve count formula.cnf --format mcc
+      aosolve count graph.col --colours 4
+    """
+    if len(parameters["files"]) > 1 and not parameters["conjoin"]:
+        raise InputError("count takes one file. Add --conjoin to count what several share, or use sweep to count each")
+    return answer("count", parameters)
+
+
+@click.command()
+@options.together(over, posterior, reported)
+def mar(**parameters: Any) -> int:
+    """Posterior marginals.
+
+    \b
+    Example:
+      aosolve mar net.bif --observe Wet=yes --over Rain,Sprinkler
+    """
+    if parameters["format_"] == "uai" and (parameters["over"] or parameters["query"]):
+        raise InputError("the UAI result format lists every variable in order; leave out --over, or use --format json")
+    return answer("mar", parameters)
+
+
+@click.command()
+@options.together(posterior, reported)
+def mpe(**parameters: Any) -> int:
+    """The most probable complete assignment.
+
+    \b
+    Example:
+      aosolve mpe net.bif --observe Wet=yes --time-limit 60
+    """
+    return answer("mpe", parameters)
+
+
+@click.command()
+@options.together(over, posterior, reported)
+def mmap(**parameters: Any) -> int:
+    """The most probable assignment of some variables, with the rest summed out.
+
+    \b
+    Example:
+      aosolve mmap net.bif --over Rain,Sprinkler --observe Wet=yes
+    """
+    return answer("mmap", parameters)
+
+
+@click.command()
+@click.option("-n", "samples", type=click.IntRange(0), default=1, metavar="N", help="How many. Default: 1.")
+@options.together(posterior, listed)
+def sample(**parameters: Any) -> int:
+    """Exact independent samples from the posterior.
+
+    \b
+    Example:
+      aosolve sample net.bif -n 1000 --observe Wet=yes --format csv
+    """
+    with watched("sample", parameters) as (model, watch, printer):
+        evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "sample")
+        settings = inputs.options_of(parameters) | {"on_progress": watch.on_progress}
+        result = model.ask(Question("sample", samples=parameters["samples"]), evidence, **settings)
+        watch.quieten()
+        printer.assignments(list(model.variables.index), result.solved().samples())
+    return 0
+
+
+@click.command()
+@click.option("-n", "most", type=click.IntRange(0), metavar="N", help="Stop after this many.")
+@options.together(options.model, options.order, options.seed, options.time_limit, options.memory, listed)
+def solutions(**parameters: Any) -> int:
+    """List the solutions, as they are found.
+
+    \b
+    Example:
+      aosolve solutions puzzle.csp -n 10
+    """
+    with watched("solutions", parameters) as (model, _, printer):
+        evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "solutions")
+        found = model.solutions(parameters["most"], evidence, **inputs.options_of(parameters))
+        printer.assignments(model.shown_names(), found)
+    return 0
+
+
+@contextmanager
+def watched(task: str, parameters: Parameters) -> Iterator[tuple[Model, Watch, Printer]]:
+    """Open the output and read the model. A run that is stopped even that early still prints a result."""
+    format_, paths = parameters["format_"], inputs.paths_of(parameters)
+    with destination(parameters["output"], paths, append=format_ == "csv") as out:
+        printer = Printer(out, format_, "+".join(parameters["files"]))
+        watch = Watch(parameters["time_limit"])
+        try:
+            with watch:
+                model = inputs.model_of(parameters)
+                printer.network, watch.reading_seconds = model.network, watch.deadline.elapsed()
+                yield model, watch, printer
+        except Stopped as stop:
+            if task not in ("sample", "solutions"):
+                result = Result(task, Variables([]), Run(), parameters["algorithm"], parameters["i_bound"])
+                result.failure, result.seconds = stop, watch.deadline.elapsed()
+                printer.result(result)
+            raise
+
+
+def answer(task: str, parameters: Parameters) -> int:
+    status = 0
+    with watched(task, parameters) as (model, watch, printer):
+        batch = inputs.evidence_of(parameters, model.variables)
+        settings = inputs.options_of(parameters) | {"on_progress": watch.on_progress}
+        for result in model.ask_each(question_of(task, parameters, model), batch, **settings):
+            watch.quieten()
+            if not printer.printed:
+                result.run.seconds = {"read": watch.reading_seconds} | result.run.seconds
+                result.seconds += watch.reading_seconds
+            watch.stopping |= printer.printed + 1 == len(batch)  # the time limit has no more work to stop
+            printer.result(result)
+            if result.failure:
+                status = result.failure.exit_status
+                if printer.format != "text" or parameters["output"]:
+                    note(str(result.failure))
+            if result.status in ("time_limit", "interrupted"):
+                break
+    return status
+
+
+def question_of(task: str, parameters: Parameters, model: Model) -> Question:
+    names = inputs.listed(parameters["over"], model.variables.index) if parameters.get("over") else None
+    if parameters.get("query"):
+        queried = reading.read_query(parameters["query"], model.variables)
+        names = [*(names or ()), *map(model.variables.name, queried.tolist())]
+    return model.question(task, names)._replace(unweighted=parameters.get("unweighted", False))

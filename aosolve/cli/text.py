@@ -1,0 +1,100 @@
+"""Results for people to read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import click
+
+from aosolve.cli.output import printable
+from aosolve.engine import STATISTICS, format_bytes
+from aosolve.numbers.weight import Weight, digits
+from aosolve.queries import machine
+from aosolve.queries.result import Result
+
+VALUE_LABELS = {"cpe": "probability", "count": "weighted count", "mpe": "best weight", "mmap": "best weight"}
+BAR_WIDTH = 30
+EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def aligned(rows: Sequence[tuple[str, str]], headlines: int = 0) -> Iterator[str]:
+    """Labels and values in two columns, with the first few values in bold."""
+    width = max((len(label) for label, _ in rows), default=0)
+    for k, (label, value) in enumerate(rows):
+        shown = click.style(printable(value), bold=True) if k < headlines else printable(value)
+        yield f"{click.style(printable(label).ljust(width), dim=True)}  {shown}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= (2 if length > 1 else 1) * length:
+            return f"{seconds / length:.3g} {unit}"
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else "1 s"
+
+
+def weight(value: Weight) -> str:
+    return f"{value.decimal(10)}  (log10 {value.log10:.6f})" if value else "0"
+
+
+def count(solutions: int) -> str:
+    return (
+        f"{solutions:,}" if solutions < 10**18 else f"{digits(solutions)}  (≈ {Weight.of_count(solutions).decimal(4)})"
+    )
+
+
+def bar(share: float) -> str:
+    full, part = divmod(round(8 * BAR_WIDTH * share), 8)
+    return "█" * full + EIGHTHS[part].strip()
+
+
+def marginals(found: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
+    names = [printable(name) for name in found]
+    name_width = max(map(len, names), default=0)
+    state_width = max((len(printable(state)) for shares in found.values() for state in shares), default=0)
+    for name, shares in zip(names, found.values()):
+        for k, (state, share) in enumerate(shares.items()):
+            label = click.style(("" if k else name).ljust(name_width), bold=True)
+            figure = f"{share:8.6f}" if share >= 1e-4 or not share else f"{share:8.2e}"
+            yield f"{label}  {printable(state):{state_width}}  {figure}  {click.style(bar(share), fg='cyan')}".rstrip()
+
+
+def assignment(states: Mapping[str, str]) -> str:
+    return printable(" ".join(f"{name}={state}" for name, state in states.items()))
+
+
+def answer_rows(result: Result) -> Iterator[tuple[str, str]]:
+    if result.failure:
+        yield "no answer", str(result.failure)
+    if result.unproved and (best := result.best):
+        if best.weight:
+            yield "best so far, unproved", weight(best.weight)
+        if best.bound is not None:
+            yield "upper bound", weight(best.bound)
+    if result.answer.weight is not None:
+        label = "weight of evidence" if result.task == "mar" else VALUE_LABELS.get(result.task, "weight")
+        yield label, weight(result.answer.weight)
+    if result.solutions is not None:
+        yield "solutions", count(result.solutions)
+
+
+def effort_rows(result: Result) -> Iterator[tuple[str, str]]:
+    if result.task in ("cpe", "pr") and result.solutions is None and not result.failure:
+        yield "solutions", "not counted; --solutions counts them"
+    phases = ", ".join(f"{phase} {duration(seconds)}" for phase, seconds in result.run.seconds.items())
+    yield "time", duration(result.seconds) + (f"  ({phases})" if phases else "")
+    method = f": {result.run.method}" if result.run.method else ""
+    yield "algorithm", result.algorithm + method + ("" if result.i_bound is None else f", i = {result.i_bound}")
+    for key, label in STATISTICS.items():
+        if key in result.statistics:
+            figure = int(result.statistics[key])
+            yield label, f"{figure:,}" if figure < 10**15 else Weight.of_count(figure).decimal(3)
+    yield "peak memory", format_bytes(machine.peak_memory_bytes())
+
+
+def report(result: Result) -> Iterator[str]:
+    if result.marginals:
+        yield from marginals(result.marginals)
+        yield ""
+    if states := result.assignment or (result.unproved or {}).get("assignment"):
+        yield from aligned(list(states.items()))
+        yield ""
+    headlines = list(answer_rows(result))
+    yield from aligned([*headlines, *effort_rows(result)], len(headlines))

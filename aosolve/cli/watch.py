@@ -1,0 +1,60 @@
+"""While a command works: signals and the time limit stop it wherever it is, and a terminal shows its progress."""
+
+import signal
+import sys
+from typing import Any
+
+from aosolve.engine import Progress, Run
+from aosolve.errors import Stopped
+from aosolve.queries.asking import Deadline
+
+TICK_SECONDS = 0.1
+QUIET_SECONDS = 1.0  # a shorter run shows no progress, and does not pay for importing rich
+
+
+class Watch:
+    """A context in which `Stopped` may be raised, once, between any two Python instructions."""
+
+    def __init__(self, time_limit: float | None, show_progress: bool = True) -> None:
+        self.deadline = Deadline(time_limit)
+        self.show_progress = show_progress and sys.stderr.isatty()
+        self.display: Any = None
+        self.stopping = False
+        self.reading_seconds = 0.0
+
+    def __enter__(self) -> "Watch":
+        handlers = {signal.SIGINT: self.interrupt, signal.SIGTERM: self.interrupt, signal.SIGALRM: self.tick}
+        self.previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+        if self.deadline.seconds:
+            signal.setitimer(signal.ITIMER_REAL, TICK_SECONDS, TICK_SECONDS)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.quieten()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        for number, handler in self.previous.items():
+            signal.signal(number, handler)
+
+    def interrupt(self, *_: object) -> None:
+        self.stopping = True
+        raise Stopped("interrupted", "interrupted")
+
+    def tick(self, *_: object) -> None:
+        if self.deadline.passed() and not self.stopping:
+            self.stopping = True
+            self.deadline.check()
+
+    def on_progress(self, run: Run, progress: Progress) -> None:
+        if self.show_progress and self.deadline.elapsed() > QUIET_SECONDS:
+            if self.display is None:
+                from aosolve.cli.progress import ProgressDisplay
+
+                self.display = ProgressDisplay()
+            self.display.update(run, progress, self.deadline.elapsed())
+
+    def quieten(self) -> None:
+        """Take the progress display away for good, before results are printed."""
+        self.show_progress = False
+        if self.display:
+            self.display.stop()
+            self.display = None

@@ -1,0 +1,57 @@
+"""Observations and likelihoods, resolved from names to numbers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from aosolve.arrays import F64
+from aosolve.errors import InputError
+from aosolve.model.clauses import Clauses
+from aosolve.model.problem import Problem
+from aosolve.model.tables import Tables
+from aosolve.model.variables import Variables
+
+State: TypeAlias = str | int  # a number stands for the state of that name
+Observations: TypeAlias = Mapping[str, State | Collection[State]]
+Likelihoods: TypeAlias = Mapping[str, Sequence[float] | F64]
+
+
+class Evidence(NamedTuple):
+    """A variable may appear several times; all of it holds at once."""
+
+    observed: tuple[tuple[int, Sequence[int]], ...] = ()  # a variable, and the states that it may have
+    likelihoods: tuple[tuple[int, F64], ...] = ()
+
+    @staticmethod
+    def of(variables: Variables, observe: Observations | None, likelihood: Likelihoods | None) -> "Evidence":
+        return Evidence(
+            tuple(observation(variables, name, states) for name, states in (observe or {}).items()),
+            tuple(soft(variables, name, weights) for name, weights in (likelihood or {}).items()),
+        )
+
+    def join(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.observed + other.observed, self.likelihoods + other.likelihoods)
+
+    def apply(self, problem: Problem) -> Problem:
+        if not (self.observed or self.likelihoods):
+            return problem
+        tables = Tables.of(([v], weights) for v, weights in self.likelihoods)
+        units = Clauses.of(([literal] for literal in self.observed), problem.sizes)
+        return problem.conjoin(Problem(problem.sizes, tables, units))
+
+
+def observation(variables: Variables, name: str, states: State | Collection[State]) -> tuple[int, list[int]]:
+    v = variables.find(name)
+    listed = [states] if isinstance(states, str) or not isinstance(states, Collection) else states
+    return v, [variables.find_state(v, str(state)) for state in listed]
+
+
+def soft(variables: Variables, name: str, likelihood: Sequence[float] | F64) -> tuple[int, F64]:
+    v = variables.find(name)
+    weights = np.array(likelihood, np.float64)
+    if weights.shape != (variables.sizes[v],):
+        raise InputError(f"{name} has {variables.sizes[v]} states, but its likelihood has {weights.size} numbers")
+    if not np.all((weights >= 0) & (weights < np.inf)):
+        raise InputError(f"the likelihood of {name} must be finite and not negative")
+    return v, weights

@@ -1,0 +1,151 @@
+"""The Python interface: a mixed network that can be constrained, conditioned and questioned."""
+
+from collections.abc import Iterable, Iterator
+from typing import Unpack
+
+from aosolve.engine import Answer, Query, Task
+from aosolve.formats import reading
+from aosolve.formats.text import Path, Source
+from aosolve.model.network import Network
+from aosolve.model.variables import Variables
+from aosolve.queries import tasks
+from aosolve.queries.asking import Asking
+from aosolve.queries.evidence import Evidence, Likelihoods, Observations
+from aosolve.queries.options import Options
+from aosolve.queries.result import Result
+from aosolve.queries.tasks import Question
+
+
+class Model:
+    """It never changes: `where`, `constrain` and `given` return a new model.
+
+    Each question takes `observe`, a state or several for each observed variable; `likelihood`, a weight for each state
+    of a variable; and `Options`. Bad input raises `InputError`. A limit or an impossible condition does not raise:
+    it is the result's `status`.
+    """
+
+    def __init__(self, network: Network, base: Network | None = None, condition: Network | None = None) -> None:
+        self.network = network  # with every constraint, given or not
+        self.base = base or network  # with none
+        self.condition = condition  # with those that are given
+        self._total: Answer | None = None  # of whichever of those two divides
+
+    @property
+    def variables(self) -> Variables:
+        return self.network.variables
+
+    def where(self, *expressions: str) -> "Model":
+        """With constraints in the constraint language."""
+        return Model(_extended(self.network, expressions, ()), self.base, self.condition)
+
+    def constrain(self, *paths: Path, colours: int | None = None) -> "Model":
+        """With the constraints in files."""
+        return Model(_extended(self.network, (), paths, colours), self.base, self.condition)
+
+    def given(self, *expressions: str, files: Iterable[Path] = ()) -> "Model":
+        """Conditioned on constraints: `cpe` and `pr` divide by their weight."""
+        sources, before = [Source.open(path) for path in files], self.condition or self.base
+        condition = _extended(before, expressions, sources)
+        network = condition if self.network is before else _extended(self.network, expressions, sources)
+        return Model(network, self.base, condition)
+
+    def cpe(
+        self, observe: Observations | None = None, likelihood: Likelihoods | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """The probability that the constraints and the evidence all hold."""
+        return self.ask(Question("cpe"), Evidence.of(self.variables, observe, likelihood), **options)
+
+    def pr(
+        self, observe: Observations | None = None, likelihood: Likelihoods | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """Their raw weight, which in a Markov network is not divided by the partition function."""
+        return self.ask(Question("pr"), Evidence.of(self.variables, observe, likelihood), **options)
+
+    def count(
+        self, observe: Observations | None = None, unweighted: bool = False, **options: Unpack[Options]
+    ) -> Result:
+        """The number of solutions; or the weighted or projected count, where a formula asks for it."""
+        return self.ask(Question("count", unweighted=unweighted), Evidence.of(self.variables, observe, None), **options)
+
+    def mar(
+        self,
+        observe: Observations | None = None,
+        likelihood: Likelihoods | None = None,
+        over: Iterable[str] | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """The posterior marginals of some variables, or of all."""
+        return self.ask(self.question("mar", over), Evidence.of(self.variables, observe, likelihood), **options)
+
+    def mpe(
+        self, observe: Observations | None = None, likelihood: Likelihoods | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """The complete assignment of greatest weight."""
+        return self.ask(Question("mpe"), Evidence.of(self.variables, observe, likelihood), **options)
+
+    def mmap(
+        self,
+        over: Iterable[str],
+        observe: Observations | None = None,
+        likelihood: Likelihoods | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """The best assignment of some variables, with the others summed out."""
+        return self.ask(self.question("mmap", over), Evidence.of(self.variables, observe, likelihood), **options)
+
+    def sample(
+        self,
+        n: int,
+        observe: Observations | None = None,
+        likelihood: Likelihoods | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Exact independent samples from the posterior."""
+        return self.ask(Question("sample", samples=n), Evidence.of(self.variables, observe, likelihood), **options)
+
+    def batch(
+        self,
+        task: str,
+        observations: Iterable[Observations],
+        over: Iterable[str] | None = None,
+        **options: Unpack[Options],
+    ) -> list[Result]:
+        """One task ("cpe", "pr", "count", "mar", "mpe" or "mmap") for each set of observations, planned once."""
+        evidence = [Evidence.of(self.variables, observe, None) for observe in observations]
+        return list(self.ask_each(self.question(task, over), evidence, **options))
+
+    def question(self, task: str, over: Iterable[str] | None) -> Question:
+        names = [over] if isinstance(over, str) else over
+        return Question(task, None if names is None else tuple(dict.fromkeys(map(self.variables.find, names))))
+
+    def ask(self, question: Question, evidence: Evidence = Evidence(), **options: Unpack[Options]) -> Result:  # noqa: B008
+        return next(self.ask_each(question, [evidence], **options))
+
+    def ask_each(self, question: Question, batch: list[Evidence], **options: Unpack[Options]) -> Iterator[Result]:
+        network, query = tasks.posed(question, self.network)
+        divisor = tasks.divisor(question, self.base, self.condition)
+        if question.task in ("cpe", "pr") and options.get("solutions"):
+            query = query._replace(with_count=True)
+        for evidence in batch:
+            asking = Asking(question.task, self.variables, options)
+            with asking.recorded() as result:
+                result.over = result.over if question.over is None else question.over
+                answer = asking.solve(evidence.apply(network.problem), query)
+                if divisor is not None:
+                    self._total = self._total or asking.solve(divisor.problem, Query(Task.SUM))
+                    answer = tasks.divided(answer, self._total, bounded=not evidence.likelihoods)
+                tasks.require_possible(question, answer)
+                result.answer = answer
+            yield result
+
+
+def _extended(
+    network: Network, expressions: Iterable[str], paths: Iterable[Path], colours: int | None = None
+) -> Network:
+    for path in paths:
+        network = reading.add_constraints(network, path, colours)
+    if texts := list(expressions):
+        from aosolve.language.constraints import add_expressions
+
+        network = add_expressions(network, texts)
+    return network

@@ -1,0 +1,123 @@
+"""The outcome of one question, by name."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+from aosolve.arrays import starts
+from aosolve.engine import STATISTICS, Answer, Run
+from aosolve.errors import Impossible, Reason, Stopped
+from aosolve.model.variables import Variables
+from aosolve.numbers.weight import Weight, digits
+from aosolve.queries import machine
+
+Status = Literal["solved", "impossible"] | Reason
+
+ALWAYS_REPORTED = ("nodes", "dead_ends", "width", "height")
+
+
+class Result:
+    """Unless `status` is "solved", every part of the answer is None, and `message` says why.
+
+    A stopped `mpe` or `mmap` may still have `unproved`: its best assignment so far, and a bound.
+    """
+
+    def __init__(self, task: str, variables: Variables, run: Run, algorithm: str, i_bound: int | None = None) -> None:
+        self.task, self.variables, self.run = task, variables, run
+        self.algorithm, self.i_bound = algorithm, i_bound
+        self.over: Sequence[int] = range(len(variables))  # the variables that the answer speaks of
+        self.answer = Answer()
+        self.best: Answer | None = None
+        self.failure: Stopped | Impossible | None = None
+        self.seconds = 0.0
+
+    @property
+    def status(self) -> Status:
+        if self.failure is None:
+            return "solved"
+        return self.failure.reason if isinstance(self.failure, Stopped) else "impossible"
+
+    @property
+    def message(self) -> str | None:
+        return str(self.failure) if self.failure else None
+
+    def solved(self) -> "Result":
+        """This result, or the reason that it has no answer, raised."""
+        if self.failure:
+            raise self.failure
+        return self
+
+    @property
+    def value(self) -> Weight | None:
+        """It may lie outside float range; `float(result.value)` converts it."""
+        if self.answer.weight is None and self.solutions is not None:
+            return Weight.of_count(self.solutions)
+        return self.answer.weight
+
+    @property
+    def log10(self) -> float | None:
+        """None for exactly zero, too."""
+        return self.value.log10 if self.value else None
+
+    @property
+    def solutions(self) -> int | None:
+        return self.answer.solutions
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        return self.run.statistics
+
+    @cached_property
+    def marginals(self) -> dict[str, dict[str, float]] | None:
+        if self.answer.marginals is None:
+            return None
+        start, shares, variables = starts(self.variables.sizes).tolist(), self.answer.marginals.tolist(), self.variables
+        return {variables.name(v): dict(zip(variables.states(v), shares[start[v] : start[v + 1]])) for v in self.over}
+
+    @cached_property
+    def assignment(self) -> dict[str, str] | None:
+        return None if self.answer.assignment is None else self.variables.spell(self.answer.assignment, self.over)
+
+    def samples(self) -> Iterator[dict[str, str]]:
+        """By name. `answer.samples` has the same as an array of state numbers."""
+        for states in () if self.answer.samples is None else self.answer.samples:
+            yield self.variables.spell(states, self.over)
+
+    @property
+    def unproved(self) -> dict[str, Any] | None:
+        if self.failure is None or self.best is None:
+            return None
+        weight, states, bound = self.best.weight, self.best.assignment, self.best.bound
+        found = bool(weight) and states is not None
+        return {
+            "assignment": self.variables.spell(states, self.over) if found and states is not None else None,
+            "lower_bound": str(weight) if found else None,
+            "upper_bound": None if bound is None else str(bound),
+        }
+
+    def record(self) -> dict[str, Any]:
+        """The JSON object of the command line."""
+        solutions = None if self.solutions is None else digits(self.solutions)
+        statistics = self.run.statistics
+        optional = {
+            "message": self.message,
+            "marginals": self.marginals,
+            "assignment": self.assignment,
+            "unproved": self.unproved,
+        }
+        return {
+            "status": self.status,
+            "task": self.task,
+            "value": solutions if self.answer.weight is None else str(self.answer.weight),
+            "log10": self.log10,
+            "solutions": solutions,
+            "seconds": round(self.seconds, 6),
+            "algorithm": self.algorithm,
+            "method": self.run.method or self.algorithm,
+            "i_bound": self.i_bound,
+            **dict.fromkeys(ALWAYS_REPORTED),
+            **{key: int(statistics[key]) for key in STATISTICS if key in statistics},
+            "phases": {phase: round(seconds, 6) for phase, seconds in self.run.seconds.items()},
+            "peak_memory_bytes": machine.peak_memory_bytes(),
+            **{key: part for key, part in optional.items() if part is not None},
+        }
