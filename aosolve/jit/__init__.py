@@ -8,7 +8,7 @@ Compiled code is a subset of Numba's, close to C:
 - A `@kernel` is called from Python. Its annotations are its signature: `int`, `float`, `bool`, the flat arrays of
   `aosolve.arrays`, and NamedTuples of any of these. It returns one scalar or None, and releases the GIL.
 - A `@routine` or `@inline` is called from compiled code only. It takes any types, and may return tuples.
-- Nothing allocates. An array supports `a[i]`, `len(a)` and the view `a[i:j]`, with no negative indices.
+- Nothing allocates. An array supports `a[i]`, `len(a)`, iteration and the view `a[i:j]`, with no negative indices.
 - Every integer is an int64, whatever array it is read from, and wraps round. Division by zero does not raise.
 - Arrays of different dtypes are assumed not to overlap.
 

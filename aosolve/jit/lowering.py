@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AbstractTemplate, ConcreteTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -21,11 +22,29 @@ from aosolve.jit import signature
 SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 
 
-class Span(types.Type):
+class Span(types.IterableType):
     def __init__(self, dtype: types.Number) -> None:
         self.dtype = dtype
         self.item = types.int64 if isinstance(dtype, types.Integer) else dtype
         super().__init__(f"span({dtype})")
+
+    @property
+    def iterator_type(self) -> "Cursor":
+        return Cursor(self)
+
+
+class Cursor(types.SimpleIteratorType):
+    """The state of `for item in array`."""
+
+    def __init__(self, span: Span) -> None:
+        self.span = span
+        super().__init__(f"cursor({span})", span.item)
+
+
+@register_model(Cursor)
+class CursorModel(models.StructModel):
+    def __init__(self, manager: Any, cursor: Cursor) -> None:
+        super().__init__(manager, cursor, [("span", cursor.span), ("index", types.EphemeralPointer(types.int64))])
 
 
 @register_model(Span)
@@ -124,3 +143,21 @@ def view(context: Any, builder: ir.IRBuilder, call: Any, arguments: list[ir.Valu
         check(context, builder, builder.icmp_unsigned(">", start, size))
     part = builder.insert_value(whole, builder.gep(builder.extract_value(whole, 0), [start]), 0)
     return builder.insert_value(part, builder.sub(stop, start), 1)
+
+
+@lower_builtin("getiter", Span)
+def iterate(context: Any, builder: ir.IRBuilder, call: Any, arguments: list[ir.Value]) -> ir.Value:
+    index = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
+    return cgutils.make_anonymous_struct(builder, [arguments[0], index])
+
+
+@lower_builtin("iternext", Cursor)
+@iternext_impl(RefType.UNTRACKED)
+def next_item(context: Any, builder: ir.IRBuilder, call: Any, arguments: list[ir.Value], result: Any) -> None:
+    span, (items, pointer) = call.args[0].span, cgutils.unpack_tuple(builder, arguments[0], 2)
+    index = builder.load(pointer)
+    more = builder.icmp_signed("<", index, builder.extract_value(items, 1))
+    result.set_valid(more)
+    with builder.if_then(more):
+        result.yield_(load(context, builder, span.item(span, types.int64), [items, index]))
+        builder.store(builder.add(index, index.type(1), flags=["nsw"]), pointer)
