@@ -31,6 +31,14 @@ class Network(NamedTuple):
     shown: I32 | None = None  # the variables that a projected count keeps
     notes: tuple[str, ...] = ()  # what the user should know about how the input was read
 
+    @property
+    def cpts(self) -> int:
+        """How many of the tables, from the first, are conditional probability tables."""
+        return len(self.variables) if self.kind is Kind.BELIEF else 0
+
+    def name(self, v: int) -> str:
+        return self.variables.name(v) if v < len(self.variables) else f"_aux{v - len(self.variables)}"
+
     def constrain(self, constraints: Problem, *notes: str) -> "Network":
         """With more constraints, whose sizes begin with this problem's."""
         return self._replace(problem=self.problem.conjoin(constraints), notes=self.notes + notes)

@@ -1,5 +1,6 @@
 """A mixed network without its names: what the simplifiers, the planner and the engines work on."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,10 @@ class Scopes(NamedTuple):
 
     start: I64
     var: I32
+
+    def listed(self) -> list[list[int]]:
+        var = self.var.tolist()
+        return [var[begin:end] for begin, end in pairwise(self.start.tolist())]
 
 
 class Problem(NamedTuple):

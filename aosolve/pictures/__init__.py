@@ -1,0 +1,1 @@
+"""Graphs of a network and of its search space, as DOT or SVG."""
