@@ -161,7 +161,7 @@ class _Formula:
         self.imply_any(self.literal[state], start[column] + relations.states, support)
 
     def add_weights(self, tables: Tables) -> Tables:
-        """Each cube of equal entries, other than 0 and 1, gets a variable that holds just there and bears the weight."""
+        """Each cube of equal entries, other than 0 and 1, gets a variable that holds just there, with that weight."""
         weighed, weights = [], []
         for scope, entries in _by_shape(tables, self.sizes):
             if entries.shape[1:] == (2,):  # a two-state variable bears its first table itself

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from hypothesis import given
-from pysat.solvers import Minisat22
+from listing import assignments, models
 
 from aosolve.engine import Answer, Query, Task
 from aosolve.model.clauses import Clauses
@@ -17,19 +17,6 @@ from aosolve.simplify.boolean import encode, is_boolean, to_boolean
 
 import oracle
 from strategies import problems, questions, seeds
-
-
-def solver_of(problem):
-    solver = Minisat22()
-    for v in range(len(problem.sizes)):
-        solver.add_clause([v + 1, -v - 1])
-    for clause in problem.clauses.each(problem.sizes):
-        solver.add_clause([(v + 1) * (2 * s - 1) for v, states in clause for s in states])
-    return solver
-
-
-def models(problem):
-    return [tuple(int(k > 0) for k in model) for model in solver_of(problem).enum_models()]
 
 
 def dimacs(literal):
@@ -58,14 +45,8 @@ def test_answers_are_kept(question):
 
 @given(problems)
 def test_solutions_correspond_through_the_literals(problem):
-    encoding = to_boolean(problem)
-    states = oracle.pieces(problem.state_start(), encoding.literal)
-    decoded = [
-        tuple(s for literals in states for s, k in enumerate(literals) if x[k // 2] == k % 2)
-        for x in models(encoding.problem)
-    ]
-    assert sorted(decoded) == sorted(oracle.solutions(problem))
-    assert is_boolean(encoding.problem)
+    assert assignments(problem) == sorted(oracle.solutions(problem))
+    assert is_boolean(to_boolean(problem).problem)
 
 
 @given(seeds)

@@ -1,0 +1,1 @@
+"""The constraint language, and the reduction of its constraints to clauses and relations."""

@@ -1,0 +1,102 @@
+"""The global constraints that have a better reduction than the expression that defines them. All take views."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aosolve.arrays import I64
+from aosolve.language.builder import FALSE, TRUE, Builder, Term
+
+MOST_PAIRWISE = 40  # views that are kept apart by a clause for each pair and value
+
+
+def values_of(builder: Builder, views: Sequence[Term]) -> I64:
+    """Every value that any of them can take."""
+    return np.unique(np.concatenate([np.empty(0, np.int64), *map(builder.possible, views)]))
+
+
+def literals(builder: Builder, views: Sequence[Term], comparison: np.ufunc, values: I64) -> I64:
+    """One row a view and one column a value."""
+    return np.array([builder.compare(view, comparison, values) for view in views], np.int64).reshape(
+        len(views), len(values)
+    )
+
+
+def all_different(builder: Builder, views: list[Term], excepted: frozenset[int]) -> None:
+    """Where there are only just enough values, each must also be taken: implied, but not by propagation."""
+    values = values_of(builder, views)
+    exempt = np.isin(values, list(excepted))
+    spare, values = len(views) if exempt.any() else len(values) - len(views), values[~exempt]
+    if spare < 0:
+        builder.refuted = True
+        return
+    takes, avoids = literals(builder, views, np.equal, values), literals(builder, views, np.not_equal, values)
+    if not spare:
+        builder.add_block(takes.T)
+    if len(views) <= MOST_PAIRWISE:
+        earlier, later = np.triu_indices(len(views), 1)
+        builder.add_clauses(avoids[earlier], avoids[later])
+        return
+    can_take = np.array([np.isin(values, builder.possible(view)) for view in views])
+    for taken, avoided, takers in zip(takes.T, avoids.T, can_take.T):
+        # The dual variable of a value says which view takes it. Its last state, where values are spare, says none does.
+        numbers = np.arange(np.count_nonzero(takers))
+        if len(numbers) > 1:
+            dual = Term((builder.fresh(len(numbers) + bool(spare)),), np.arange(len(numbers) + bool(spare)))
+            builder.add_clauses(avoided[takers], builder.compare(dual, np.equal, numbers))
+            builder.add_clauses(taken[takers], builder.compare(dual, np.not_equal, numbers))
+
+
+def equal_unless(builder: Builder, excuses: Sequence[I64], views: Sequence[Term], value: Term) -> None:
+    """Each view equals the value, unless one of its excuses holds: each of those has a literal for every view."""
+    columns = [excuse[:, None] for excuse in excuses]
+    values = values_of(builder, [value, *views] if value.scope else [value])
+    for premise, conclusion in (([value], views), (views, [value]))[: 1 + len(value.scope)]:
+        avoids, takes = (
+            literals(builder, premise, np.not_equal, values),
+            literals(builder, conclusion, np.equal, values),
+        )
+        builder.add_clauses(*columns, avoids, takes)
+
+
+def element(builder: Builder, cells: Sequence[Term], axes: Sequence[tuple[Term, range]], value: Term) -> None:
+    """The value is the cell that the indices pick. An axis is an index with its range; the last changes fastest."""
+    excuses = []
+    for index, span in axes:
+        builder.require(Term(index.scope, np.asarray((span.start <= index.values) & (index.values < span.stop))))
+        excuses.append(builder.compare(index, np.not_equal, np.arange(span.start, span.stop)))
+    equal_unless(builder, [grid.ravel() for grid in np.meshgrid(*excuses, indexing="ij")], cells, value)
+
+
+def channel(
+    builder: Builder, first: Sequence[Term], first_start: int, second: Sequence[Term], second_start: int
+) -> None:
+    """first[i] = j implies second[j] = i, and is implied by it if the lists are equally long."""
+    firsts, seconds = first_start + np.arange(len(first)), second_start + np.arange(len(second))
+    sides = (first, seconds, second, firsts), (second, firsts, first, seconds)
+    for views, places, others, own_places in sides[: 1 + (len(first) == len(second))]:
+        for view in views:
+            builder.require(Term(view.scope, np.isin(view.values, places)))
+        builder.add_clauses(
+            literals(builder, views, np.not_equal, places), literals(builder, others, np.equal, own_places).T
+        )
+
+
+def lexicographic(builder: Builder, lower: Sequence[Term], upper: Sequence[Term], strict: bool) -> None:
+    """A variable for each place says that the lists agree before it. Once they do not, every later clause holds."""
+    differed, agreed = FALSE, TRUE
+    for k, (low, high) in enumerate(zip(lower, upper)):
+        values = values_of(builder, [low, high])
+        avoids = literals(builder, [low, high], np.not_equal, values)
+        builder.add_clauses(differed, avoids[0], builder.compare(high, np.greater_equal, values))
+        if len(values) > 2:
+            builder.add_clauses(differed, avoids[1], builder.compare(low, np.less_equal, values))
+        if k == len(lower) - 1:
+            builder.add_clauses(differed, *avoids, FALSE if strict else TRUE)
+            return
+        agree = Term((builder.fresh(2),), np.array([False, True]))
+        builder.add_clauses(differed, *avoids, builder.literal(agree))
+        builder.add_clauses(differed := builder.literal(agree, False), agreed)
+        builder.add_clauses(differed, avoids, literals(builder, [high, low], np.equal, values))
+        agreed = builder.literal(agree)
+    builder.refuted |= strict

@@ -1,0 +1,226 @@
+"""The constraint language: from the syntax tree of a condition to an expression over a network's variables."""
+
+import ast
+from collections.abc import Sequence
+from itertools import pairwise
+
+from aosolve.errors import InputError
+from aosolve.language.builder import INTEGER
+from aosolve.language.compiler import Compiler
+from aosolve.language.expressions import Expression, guarded, guards_of, truth
+from aosolve.model.network import Network
+from aosolve.model.syntax import exact, excerpt, parse
+from aosolve.model.variables import suggestion, true_state
+
+COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+OPERATORS = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "floormod",
+    ast.Pow: "pow",
+}
+COUNTS = {"atmost": "le", "atleast": "ge", "exactly": "eq"}
+FUNCTIONS = ["abs", "min", "max", "sum", "implies", "alldifferent", *COUNTS, "var"]
+
+
+def add_expressions(network: Network, texts: Sequence[str]) -> Network:
+    """With each text as one more constraint."""
+    if not texts:
+        return network
+    constraints = Constraints(network)
+    for text in texts:
+        tree = parse(text)
+        try:
+            constraints.add(tree)
+        except InputError as error:
+            raise InputError(f"in {excerpt(text)}: {error}") from None
+    return constraints.finish()
+
+
+class Constraints:
+    """Constraints on a network, taken one at a time so that the caller can say where an error lies."""
+
+    def __init__(self, network: Network) -> None:
+        self.variables = network.variables
+        self.compiler = Compiler(network)
+        self._numeric: dict[int, bool] = {}
+
+    def add(self, tree: ast.expr) -> None:
+        self.compiler.require(self.condition(tree))
+
+    def finish(self) -> Network:
+        return self.compiler.finish()
+
+    def condition(self, node: ast.expr) -> Expression:
+        if isinstance(node, ast.IfExp):
+            test, body, orelse = map(self.condition, (node.test, node.body, node.orelse))
+            return "and", ("or", ("not", test), body), ("or", test, orelse)
+        v = self._variable(node)
+        if v is not None and not self._is_numeric(v) and true_state(self.variables.states(v)) is None:
+            name, state = self.variables.name(v), self.variables.states(v)[0]
+            raise InputError(f"{name} is neither true nor false; compare it with a state, as in {name} == {state!r}")
+        return truth(self.number(node))
+
+    def number(self, node: ast.expr) -> Expression:
+        """A variable whose states are yes and no, or true and false, counts as 1 or 0."""
+        if (v := self._variable(node)) is not None:
+            if not self._is_numeric(v) and (true := true_state(states := self.variables.states(v))) is not None:
+                return "in", ("var", v), frozenset([self.compiler.builder.code(states[true])])
+            return "var", v
+        match node:
+            case ast.Name(name):
+                return "var", self.variables.find(name)
+            case ast.Constant(int() | float()) if exact(node).denominator == 1:
+                return int(exact(node))
+            case ast.Constant():
+                raise InputError(
+                    f"{node.kind} is not an integer, and is not compared with a variable that has that state"
+                )
+            case ast.UnaryOp(ast.Not(), operand):
+                return "not", self.condition(operand)
+            case ast.UnaryOp(_, operand):
+                return -number if isinstance(number := self.number(operand), int) else ("mul", -1, number)
+            case ast.BinOp(_, ast.Div(), _):
+                raise InputError("arithmetic is on integers: write // to divide and round down")
+            case ast.BinOp(left, operator, right):
+                return OPERATORS[type(operator)], self.number(left), self.number(right)
+            case ast.BoolOp(connective, values):
+                return "and" if isinstance(connective, ast.And) else "or", *map(self.condition, values)
+            case ast.Compare(first, operators, rest):
+                return self._chain(operators, [first, *rest])
+            case ast.IfExp(test, body, orelse):
+                return "if", self.condition(test), self.number(body), self.number(orelse)
+            case ast.Call(ast.Name(function), arguments) if function != "range":
+                return self._call(
+                    function, [item for argument in arguments for item in getattr(argument, "elts", [argument])]
+                )
+        raise InputError("a set, a list or a range may only follow `in`")
+
+    def _call(self, function: str, arguments: list[ast.expr]) -> Expression:
+        match function, arguments:
+            case ("abs", [_]) | ("min" | "max", [_, *_]):
+                return function, *map(self.number, arguments)
+            case "sum", _:
+                return "add", *map(self.number, arguments)
+            case "implies", [premise, conclusion]:
+                return "or", ("not", self.condition(premise)), self.condition(conclusion)
+            case "alldifferent", _:
+                return guarded((function, *map(self._value, arguments)))
+            case "atmost" | "atleast" | "exactly", [bound, *conditions]:
+                return guarded((COUNTS[function], ("add", *map(self.condition, conditions)), self.number(bound)))
+        if function in FUNCTIONS:
+            takes = {"abs": "one number", "implies": "two conditions", "var": "one name in quotes"}
+            raise InputError(f"{function} takes {takes.get(function, 'at least one argument')}")
+        raise InputError(f"there is no function {function!r}{suggestion(function, FUNCTIONS)}")
+
+    def _chain(self, operators: list[ast.cmpop], operands: list[ast.expr]) -> Expression:
+        read: dict[int, Expression] = {}  # an operand in the middle serves two comparisons, and is read once
+
+        def number(node: ast.expr) -> Expression:
+            if id(node) not in read:
+                read[id(node)] = self.number(node)
+            return read[id(node)]
+
+        def equal(left: ast.expr, right: ast.expr) -> Expression:
+            return self._equal_states(left, right) or guarded(("eq", number(left), number(right)))
+
+        links: list[Expression] = []
+        for operator, (left, right) in zip(operators, pairwise(operands)):
+            if isinstance(operator, ast.Eq | ast.NotEq | ast.In | ast.NotIn):
+                if isinstance(operator, ast.Eq | ast.NotEq):
+                    link = equal(left, right)
+                elif isinstance(right, ast.Tuple | ast.List | ast.Set):
+                    link = _any_of([equal(left, member) for member in right.elts])
+                else:
+                    link = guarded(("between", number(left), *self._range(right)))
+                links.append(link if isinstance(operator, ast.Eq | ast.In) else _denied(link, [*read.values()]))
+            else:
+                links.append(guarded((COMPARISONS[type(operator)], number(left), number(right))))
+        return links[0] if len(links) == 1 else ("and", *links)
+
+    def _equal_states(self, left: ast.expr, right: ast.expr) -> Expression | None:
+        """The equality of a variable with a state, or with a variable, where it goes by the names of states."""
+        for subject, other in ((left, right), (right, left)):
+            if (v := self._variable(subject)) is not None and (state := self._state(v, other)) is not None:
+                return "in", ("var", v), frozenset([self.compiler.builder.code(state)])
+        v, w = self._variable(left), self._variable(right)
+        if v is None or w is None:
+            return None
+        names = self.variables.states(v), self.variables.states(w)
+        if all(len(states) == 2 and true_state(states) is not None for states in names):
+            return None
+        if not (self._is_numeric(v) and self._is_numeric(w)) and set(names[0]).isdisjoint(names[1]):
+            raise InputError(f"{self.variables.name(v)} and {self.variables.name(w)} have no state in common")
+        return "eq", ("var", v), ("var", w)
+
+    def _state(self, v: int, node: ast.expr) -> str | None:
+        """The state of a variable that a word, a string or a number names, if that is what it does."""
+        match node:
+            case ast.Name(text) if text in self.variables.index:
+                if not self._is_numeric(v) and text in self.variables.states(v):
+                    raise InputError(f"{text} is both a variable and a state; write {text!r} or var({text!r})")
+                return None
+            case ast.Name(text) if self._is_numeric(v):
+                return None
+            case ast.Name(text) | ast.Constant(str(text)):
+                pass
+            case ast.Constant(bool()) if node.kind not in self.variables.states(v):
+                return None
+            case ast.Constant(kind=str(text)) if not self._is_numeric(v):
+                pass
+            case ast.UnaryOp(ast.USub(), ast.Constant(kind=str(digits))) if not self._is_numeric(v):
+                text = f"-{digits}"
+            case _:
+                return None
+        self.variables.find_state(v, text)
+        return text
+
+    def _range(self, node: ast.expr) -> tuple[int, int]:
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "range" and 1 <= len(node.args) <= 2:
+            match [0, *map(self.number, node.args)][-2:]:
+                case [int(low), int(end)]:
+                    return low, end - 1
+        raise InputError("`in` takes a set such as {a, b}, or a range such as 1..9")
+
+    def _value(self, node: ast.expr) -> Expression:
+        return self.number(node) if (v := self._variable(node)) is None else ("var", v)
+
+    def _variable(self, node: ast.expr) -> int | None:
+        match node:
+            case ast.Name(name):
+                return self.variables.index.get(name)
+            case ast.Call(ast.Name("var"), [ast.Constant(str(name))]):
+                return self.variables.find(name)
+        return None
+
+    def _is_numeric(self, v: int) -> bool:
+        if self.variables.given_states is None:
+            return True
+        states = self.variables.given_states[v]
+        if id(states) not in self._numeric:
+            self._numeric[id(states)] = all(map(INTEGER.fullmatch, states))
+        return self._numeric[id(states)]
+
+
+def _any_of(equalities: list[Expression]) -> Expression:
+    """Their disjunction, as one membership if they all compare the same thing with constants."""
+    subjects, members = [], set[int]()
+    for equality in equalities:
+        match equality:
+            case ("in", subject, states):
+                members |= states
+            case ("eq", subject, int(value)):
+                members.add(value)
+            case _:
+                return "or", *equalities
+        subjects.append(subject)
+    same = subjects and all(subject is subjects[0] or subject == subjects[0] for subject in subjects)
+    return ("in", subjects[0], frozenset(members)) if same else ("or", *equalities)
+
+
+def _denied(condition: Expression, numbers: list[Expression]) -> Expression:
+    """Like any comparison, `!=` and `not in` are false where a number is undefined."""
+    guards = [guard for number in numbers for guard in guards_of(number)]
+    return ("and", *guards, ("not", condition)) if guards else ("not", condition)
