@@ -3,9 +3,9 @@
 import numpy as np
 
 from aosolve.arrays import I32, I64, lengths, owners, starts
-from aosolve.engine import Query
+from aosolve.engine import Query, Settings, finish
 from aosolve.model.clauses import Clauses
-from aosolve.model.problem import Problem
+from aosolve.model.problem import Problem, Scopes
 from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
 from aosolve.simplify.reduction import Reduction, asked_about, extended, unchanged
@@ -80,9 +80,9 @@ def link_literals(problem: Problem, query: Query, most_entries: int) -> Reductio
     if not is_long.any():
         return unchanged(problem, query)
     short, long = clauses.take((~is_long).nonzero()[0]), clauses.take(is_long.nonzero()[0])
-    asked = asked_about(problem, query)
+    asked, rank = asked_about(problem, query), _tree_ranks(problem._replace(clauses=short), long)
     # The query's own variables come first, so that as many gates as possible depend on them alone.
-    order = np.lexsort((_tree_ranks(problem._replace(clauses=short))[long.var], ~asked[long.var], owners(long.start)))
+    order = np.lexsort((rank[long.var], ~asked[long.var], owners(long.start)))
     var, state = long.var[order], long.truth[long.offset[order] + 1]
     place = np.arange(len(var)) - long.start[:-1].repeat(lengths(long.start))
     gated = ((place > 0) & (place < (lengths(long.start) - 2).repeat(lengths(long.start)))).nonzero()[0]
@@ -97,8 +97,17 @@ def link_literals(problem: Problem, query: Query, most_entries: int) -> Reductio
     return extended(problem, query, larger, asked[var[gated]])
 
 
-def _tree_ranks(problem: Problem) -> I64:
-    return np.arange(len(problem.sizes))
+def _tree_ranks(rest: Problem, long: Clauses) -> I64:
+    """Each variable's place in a depth-first walk of a tree decomposition, in which a long clause is one more vertex.
+
+    A subtree's literals are then adjacent in the row, so at most two gates of a clause cross any separator.
+    """
+    from aosolve.plan.ordering import find_order
+
+    n, (start, var) = len(rest.sizes), rest.scopes()
+    pairs = np.column_stack([long.var, n + owners(long.start)]).ravel()
+    scopes = Scopes(np.append(start, start[-1] + np.arange(2, len(pairs) + 1, 2)), np.append(var, pairs))
+    return finish(find_order(_with_booleans(rest.sizes, long.number), scopes, Settings(), restarts=1)).argsort()
 
 
 def _uniform_tables(scopes: np.ndarray, entry_start: I64, entries: np.ndarray) -> Tables:

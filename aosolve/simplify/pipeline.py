@@ -1,0 +1,117 @@
+"""The cheap simplifications that `auto` makes before it plans."""
+
+import numpy as np
+
+from aosolve.arrays import lengths
+from aosolve.engine import Answer, Query, Task
+from aosolve.model.problem import Problem
+from aosolve.simplify.chain import MOST_ENTRIES, chain
+from aosolve.simplify.equivalence import identify_equivalent
+from aosolve.simplify.evidence import absorb
+from aosolve.simplify.nested import merge_nested
+from aosolve.simplify.propagate import Propagator
+from aosolve.simplify.recode import restrict
+from aosolve.simplify.reduction import (
+    Reduction,
+    asked_about,
+    contradiction,
+    is_counted,
+    is_projected,
+    product,
+    unchanged,
+)
+from aosolve.simplify.states import merge_states
+from aosolve.simplify.tabulate import dense_sizes, tabulate
+
+MOST_ROUNDS = 6
+
+
+def simplify(problem: Problem, query: Query) -> Reduction:
+    """A formula stays a formula, for the engines that learn clauses; a network's small constraints join its tables."""
+    reduction = absorb(problem, query).apply(make_consistent)
+    if not is_formula(reduction.problem):
+        reduction = reduction.apply(tabulate_small).apply(simplify_tables)
+    return reduction.apply(drop_unmentioned)
+
+
+def as_tables(problem: Problem, query: Query) -> Reduction:
+    """A simplified problem in the form that elimination takes: tables only, and few of them."""
+    reduction = unchanged(problem, query).apply(chain)
+    return reduction._replace(problem=tabulate(reduction.problem)).apply(merge_nested)
+
+
+def simplify_tables(problem: Problem, query: Query) -> Reduction:
+    """For an arc-consistent problem. Each step opens the way for the others, so they go round while they gain."""
+    reduction = unchanged(problem, query)
+    for _ in range(MOST_ROUNDS):
+        before = _extent(reduction.problem)
+        for step in (identify_equivalent, merge_nested, make_consistent, merge_states):
+            reduction = reduction.apply(step)
+        if _extent(reduction.problem) > 0.99 * before - 1:
+            break
+    return reduction
+
+
+def _extent(problem: Problem) -> int:
+    return int(problem.sizes.sum()) + len(problem.tables.scope)
+
+
+def is_formula(problem: Problem) -> bool:
+    """It weighs only single variables, and any other table is a 0/1 table of two-state variables."""
+    tables = problem.tables
+    joint = lengths(tables.scope_start) > 1
+    if not joint.any():
+        return True
+    entries = tables.entries[joint.repeat(lengths(tables.entry_start))]
+    return bool(problem.sizes.max() == 2 and ((entries == 0) | (entries == 1)).all())
+
+
+def make_consistent(problem: Problem, query: Query) -> Reduction:
+    """Rule out the states that arc consistency rules out."""
+    if not problem.clauses.number and not problem.relations.number and problem.tables.entries.all():
+        return unchanged(problem, query)
+    propagator = Propagator(problem)
+    alive = propagator.all_states()
+    if not propagator.propagate(alive):
+        return contradiction(query)
+    return unchanged(problem, query) if alive.all() else restrict(problem, query, alive)
+
+
+def tabulate_small(problem: Problem, query: Query) -> Reduction:
+    """Short clauses and dense relations become tables, so that those on one scope can be merged."""
+    sizes, tables, clauses, relations = problem
+    if not clauses.number and not relations.number:
+        return unchanged(problem, query)
+    short = dense_sizes(sizes, clauses.start, clauses.var) <= MOST_ENTRIES
+    dense = dense_sizes(sizes, relations.scope_start, relations.scope) <= 4 * lengths(relations.state_start) + 64
+    small = tabulate(Problem(sizes, tables, clauses.take(short.nonzero()[0]), relations.take(dense.nonzero()[0])))
+    rest = small._replace(clauses=clauses.take((~short).nonzero()[0]), relations=relations.take((~dense).nonzero()[0]))
+    return unchanged(rest, query)
+
+
+def drop_unmentioned(problem: Problem, query: Query) -> Reduction:
+    """A variable in no scope multiplies the weight and the count by its size. Samples keep it, since they draw it."""
+    free = np.ones(len(problem.sizes), bool)
+    for scope in (problem.tables.scope, problem.clauses.var, problem.relations.scope):
+        free[scope] = False
+    if query.task is Task.SAMPLES or not free.any():
+        return unchanged(problem, query)
+    asked, loose = asked_about(problem, query), free.repeat(problem.sizes)
+    summed = problem.sizes[free & (~asked if query.task is Task.MAXIMUM else asked | (not is_projected(query)))]
+    alive = (~loose).astype(np.uint8)
+    alive[problem.state_start()[:-1]] = 1
+    count = 1
+    if is_counted(query):
+        for size, times in zip(*np.unique(summed, return_counts=True)):
+            count *= int(size) ** int(times)
+    reduction = restrict(problem, query, alive).scaled(product(summed.astype(np.float64)), count)
+    if query.task is not Task.MARGINALS:
+        return reduction
+
+    def lift(answer: Answer) -> Answer:
+        answer = reduction.lift(answer)
+        if answer.marginals is not None:
+            answer.marginals[loose] = 1 / problem.sizes.repeat(problem.sizes)[loose]
+        return answer
+
+    return reduction._replace(lift=lift)

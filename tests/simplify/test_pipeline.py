@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from enumeration import check_reduction, enumerate_answer
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from aosolve.engine import Query, Task
+from aosolve.model.clauses import Clauses
+from aosolve.model.problem import Problem
+from aosolve.model.tables import Tables
+from aosolve.simplify.pipeline import as_tables, simplify
+
+from strategies import QUERIES, questions, random_subset, seeds
+
+SUM = Query(Task.SUM)
+MANY = settings(max_examples=3 * settings().max_examples)
+
+
+def structured_network(seed):
+    """A small belief network whose CPTs repeat rows, ignore parents, copy a parent, or are noisy ORs."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([[2], [2, 3], [2, 3, 4]][rng.integers(3)], 8).astype(np.int32)
+    sizes = sizes[sizes.cumprod() <= 300]
+
+    def cpt(v):
+        parents = rng.permutation(v)[: rng.integers(5)]
+        size, grid, kind = sizes[v], np.indices(sizes[parents]), rng.integers(5)
+        if kind == 0 and size == 2:
+            off = 0.9 * np.prod([rng.random(sizes[p])[axis] for p, axis in zip(parents, grid)], axis=0)
+            return [*parents, v], np.stack([off, 1 - off], axis=-1)
+        rows = np.eye(size) if kind < 3 else rng.dirichlet(np.ones(size), size)
+        classes = [rng.permutation(sizes[p])[axis] // rng.integers(1, 3) for p, axis in zip(parents, grid)]
+        chosen = np.max(classes, axis=0, initial=0) if kind % 2 else np.sum(classes, axis=0)
+        return [*parents, v], rows[chosen.astype(int) % size] * 10.0 ** rng.choice([0, 0, 0, 0, 200, -200])
+
+    def literal(v):
+        return v, rng.permutation(sizes[v])[: rng.integers(1, sizes[v])].tolist()
+
+    clauses = [[literal(v) for v in rng.permutation(len(sizes))[: rng.integers(1, 6)]] for _ in range(rng.integers(4))]
+    return Problem(sizes, Tables.of(map(cpt, range(len(sizes)))), Clauses.of(clauses, sizes))
+
+
+@st.composite
+def network_questions(draw):
+    problem = structured_network(draw(seeds))
+    return problem, QUERIES[draw(st.sampled_from(list(QUERIES)))](random_subset(problem, draw(seeds)))
+
+
+@MANY
+@given(questions() | network_questions())
+def test_simplify_keeps_every_answer(question):
+    check_reduction(*question, simplify(*question))
+
+
+@given(questions() | network_questions())
+def test_the_form_for_elimination_keeps_every_answer(question):
+    reduction = simplify(*question).apply(as_tables)
+    assert not reduction.problem.clauses.number and not reduction.problem.relations.number
+    assume(np.prod(reduction.problem.sizes, dtype=float) < 3000)
+    check_reduction(*question, reduction)
+
+
+def hub_and_chain(n):
+    """Each variable's parents are the one before it and variable 0. Nothing says which variable a table is for."""
+    rng = np.random.default_rng(0)
+    tables = [([0], np.array([0.3, 0.7])), ([0, 1], rng.dirichlet([1, 1], 2))]
+    tables += [([v, 0, v - 1], rng.dirichlet([1, 1], (2, 2)).transpose(2, 0, 1)) for v in range(2, n)]
+    return Problem(np.full(n, 2, np.int32), Tables.of(tables))
+
+
+def test_barren_nodes_go_however_deep():
+    reduction = simplify(hub_and_chain(3000), SUM)
+    assert len(reduction.problem.sizes) == 0
+    assert float(reduction.lift(enumerate_answer(reduction.problem, SUM)).weight) == pytest.approx(1, rel=1e-11)
+
+
+def test_barren_nodes_stay_for_their_marginals():
+    assert len(simplify(hub_and_chain(30), Query(Task.MARGINALS)).problem.sizes) == 30
+    assert simplify(hub_and_chain(30), Query(Task.MARGINALS, np.array([3], np.int32))).origin.max() == 3
+
+
+def test_equivalent_variables_become_one():
+    shift = np.roll(np.diag([1.0, 2.0, 3.0]), 1, axis=1)
+    problem = Problem(np.full(3, 3, np.int32), Tables.of(([v, v + 1], shift) for v in range(2)))
+    reduction = simplify(problem, Query(Task.MARGINALS))
+    assert reduction.problem.sizes.tolist() == [3]
+    check_reduction(problem, Query(Task.MARGINALS), reduction)
