@@ -86,6 +86,7 @@ STATISTICS = {
     "clauses_extracted": "clauses extracted",
     "table_entries": "table entries",
     "multiplications": "multiplications",
+    "subproblems": "subproblems",
     "branches": "conditioned branches",
 }
 

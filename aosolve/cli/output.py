@@ -51,12 +51,17 @@ class Destination:
 
     def __init__(self, stream: TextIO, replace: bool) -> None:
         self.stream, self.replace = stream, replace
+        self.coloured = stream.isatty() and not os.environ.get("NO_COLOR")
 
     def line(self, text: str) -> None:
+        """Any colours in it are for terminals only."""
+        self.verbatim((text if "\x1b" not in text or self.coloured else click.unstyle(text)) + "\n")
+
+    def verbatim(self, text: str) -> None:
         if self.replace and not is_empty(self.stream):
             self.stream.truncate(0)
         self.replace = False
-        self.stream.write((text if self.stream.isatty() else click.unstyle(text)) + "\n")
+        self.stream.write(text)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I32, I64, join_starts, starts
+from aosolve.arrays import I32, I64, join_starts, owners, starts
 from aosolve.model.clauses import Clauses
 from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
@@ -16,6 +16,11 @@ class Scopes(NamedTuple):
 
     start: I64
     var: I32
+
+    def distinct(self) -> "Scopes":
+        """With no variable twice in a scope."""
+        scope, var = np.divmod(np.unique(owners(self.start).astype(np.int64) << 32 | self.var), 1 << 32)
+        return Scopes(starts(np.bincount(scope, minlength=len(self.start) - 1)), var.astype(np.int32))
 
     def listed(self) -> list[list[int]]:
         var = self.var.tolist()

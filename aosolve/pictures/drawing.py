@@ -39,7 +39,9 @@ class Drawing:
 
     def require_small(self) -> None:
         if len(self.nodes) > MOST_NODES or len(self.edges) > MOST_EDGES:
-            raise InputError(f"the {self.title} is too large to draw: over {MOST_NODES:,} nodes or {MOST_EDGES:,} edges")
+            raise InputError(
+                f"the {self.title} is too large to draw: over {MOST_NODES:,} nodes or {MOST_EDGES:,} edges"
+            )
 
 
 def render(drawing: Drawing, path: str) -> str:

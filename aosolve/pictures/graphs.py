@@ -40,7 +40,7 @@ def mixed_graph(network: Network, tree: PseudoTree) -> Drawing:
 
 def pseudo_tree(network: Network, tree: PseudoTree) -> Drawing:
     """Each variable with its context, and the other edges of the primal graph as dotted backarcs."""
-    drawing, scopes = Drawing("pseudo tree"), network.problem.scopes()
+    drawing, scopes = Drawing("pseudo tree"), network.problem.scopes().distinct()
     for v, depth in enumerate(tree.depth.tolist()):
         drawing.add(Node(network.name(v), depth))
     for v, context in enumerate(contexts(scopes, tree).listed()):
@@ -49,7 +49,7 @@ def pseudo_tree(network: Network, tree: PseudoTree) -> Drawing:
     for parent, v in sorted(drawn):
         drawing.join(Edge(parent, v, "arrow"))
     for scope in scopes.listed():
-        for pair in combinations(sorted(set(scope), key=tree.depth.__getitem__), 2):
+        for pair in combinations(sorted(scope, key=tree.depth.__getitem__), 2):
             if pair not in drawn:
                 drawn.add(pair)
                 drawing.join(Edge(pair[0], pair[1], "backarc"))
@@ -59,10 +59,10 @@ def pseudo_tree(network: Network, tree: PseudoTree) -> Drawing:
 def and_or_graph(network: Network, tree: PseudoTree) -> Drawing:
     """The context-minimal graph: round OR nodes, square AND nodes, and weights on the arcs. Dead-ends are left out."""
     drawing, problem = Drawing("AND/OR graph"), network.problem
-    if tree.height > MOST_AND_OR_HEIGHT or sum(map(sum, dense_sizes(problem))) > MOST_AND_OR_ENTRIES:
+    if tree.height > MOST_AND_OR_HEIGHT or dense_sizes(problem.sizes, *problem.scopes()).sum() > MOST_AND_OR_ENTRIES:
         raise InputError("the AND/OR graph is too large to draw; --picture tree draws its pseudo tree")
-    context = contexts(problem.scopes(), tree).listed()
-    tables = [(scope.tolist(), table) for scope, table in tabulate(problem).tables.each(problem.sizes) if len(scope)]
+    context = contexts(problem.scopes().distinct(), tree).listed()
+    tables = [(scope.tolist(), table) for scope, table in tabulate(problem).tables.each(problem.sizes)]
     or_nodes: dict[tuple[int, ...], int] = {}
 
     def expand(v: int, path: dict[int, int]) -> int:

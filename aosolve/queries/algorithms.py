@@ -1,11 +1,11 @@
 """Each algorithm is one row: what is done to the problem first, the engine, and the engine's settings."""
 
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I32
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task
 from aosolve.errors import InputError
 from aosolve.model.problem import Problem
@@ -15,17 +15,16 @@ from aosolve.model.variables import suggestion
 class Algorithm(NamedTuple):
     summary: str
     engine: str  # the module with its `solve`, imported only when it runs
-    arguments: tuple[str, ...] = ()
-    counts_freely: bool = False  # a sum counts the solutions on its way
-    splits: bool = False  # uses more threads only through conditioned subproblems
+    arguments: dict[str, str] = {}  # noqa: RUF012  (never written to)
+    static: bool = False  # searches a fixed pseudo tree: counts as it sums, and needs subproblems to use threads
 
 
 def search(look_ahead: str, summary: str) -> Algorithm:
-    return Algorithm(f"AND/OR search {summary}", "search.engine", (look_ahead,), counts_freely=True, splits=True)
+    return Algorithm(f"AND/OR search {summary}", "search.engine", {"look_ahead": look_ahead}, static=True)
 
 
 def buckets(name: str, summary: str) -> Algorithm:
-    return Algorithm(summary, "eliminate.buckets.engine", (name,))
+    return Algorithm(summary, "eliminate.buckets.engine", {"algorithm": name})
 
 
 ALGORITHMS = {
@@ -35,7 +34,7 @@ ALGORITHMS = {
     "ao-rfc": search("rfc", "with relational forward checking"),
     "ao-mac": search("mac", "that maintains arc consistency"),
     "ao-sat": search("sat", "that asks a SAT solver at each node"),
-    "ao-learn": Algorithm("AND/OR search with dynamic components and nogoods", "queries.learning", splits=True),
+    "ao-learn": Algorithm("AND/OR search with dynamic components and nogoods", "queries.learning"),
     "ao-bb": Algorithm("AND/OR branch and bound on mini-buckets", "search.branch_and_bound"),
     "be": buckets("be", "Elim-Bel on the auxiliary network"),
     "elim-hidden": buckets("elim-hidden", "elimination with a hidden variable for each clause"),
@@ -52,24 +51,30 @@ def find(name: str) -> Algorithm:
     return ALGORITHMS[name]
 
 
-def solve(name: str, problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
+def solve(
+    name: str, problem: Problem, query: Query, settings: Settings, run: Run, scheduler: str | None = None
+) -> Steps[Answer]:
     """A published algorithm gets the problem with its evidence and unary constraints applied, and nothing else."""
     from aosolve.simplify.evidence import absorb
 
     algorithm = find(name)
-    if algorithm.counts_freely and query.task is Task.SUM:
+    if algorithm.static and query.task is Task.SUM:
         query = query._replace(with_count=True)
     with run.phase("simplify"):
         reduction = absorb(problem, query)
-    if not isinstance(settings.order, str):
-        settings = settings._replace(order=renumber(settings.order, reduction.origin, len(problem.sizes)))
-    engine = import_module(f"aosolve.{algorithm.engine}").solve
-    steps = engine(reduction.problem, reduction.query, settings, run, *algorithm.arguments)
-    return (yield from reduction.lifted(steps))
+    settings = reordered(settings, reduction.origin)
+    engine = partial(import_module(f"aosolve.{algorithm.engine}").solve, **algorithm.arguments)
+    if scheduler or (algorithm.static and settings.threads > 1):
+        from aosolve.queries import split
+
+        engine = partial(split.solve, engine, scheduler=scheduler, static_order=algorithm.static)
+    return (yield from reduction.lifted(engine(reduction.problem, reduction.query, settings, run)))
 
 
-def renumber(order: I32, origin: I32, variables: int) -> I32:
-    """An order of the original variables as one of the reduced problem's. Those that it leaves out go first."""
-    rank = np.full(variables + 1, -1)
+def reordered(settings: Settings, origin: np.ndarray) -> Settings:
+    """With a given order of the original variables made one of a reduced problem's. Those it leaves out go first."""
+    if isinstance(order := settings.order, str):
+        return settings
+    rank = np.full(max(len(order), origin.max(initial=0) + 1) + 1, -1)
     rank[order] = np.arange(len(order))
-    return rank[origin].argsort(kind="stable").astype(np.int32)
+    return settings._replace(order=rank[origin].argsort(kind="stable").astype(np.int32))

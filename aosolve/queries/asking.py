@@ -48,8 +48,10 @@ class Asking:
     def finish(self, steps: Steps[T]) -> T:
         return finish(steps, self.watch)
 
-    def solve(self, problem: Problem, query: Query) -> Answer:
-        return self.finish(algorithms.solve(self.algorithm, problem, query, self.settings, self.run))
+    def solve(self, problem: Problem, query: Query, run: Run | None = None) -> Answer:
+        """With a `run` of its own, the work stays out of the result's statistics."""
+        scheduler = self.options.get("scheduler")
+        return self.finish(algorithms.solve(self.algorithm, problem, query, self.settings, run or self.run, scheduler))
 
     @contextmanager
     def recorded(self) -> Iterator[Result]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Unpack
 
-from aosolve.engine import Answer, Query, Task
+from aosolve.engine import Answer, Query, Run, Task
 from aosolve.formats import reading
 from aosolve.formats.text import Path, Source
 from aosolve.model.network import Network
@@ -132,7 +132,7 @@ class Model:
                 result.over = result.over if question.over is None else question.over
                 answer = asking.solve(evidence.apply(network.problem), query)
                 if divisor is not None:
-                    self._total = self._total or asking.solve(divisor.problem, Query(Task.SUM))
+                    self._total = self._total or asking.solve(divisor.problem, Query(Task.SUM), Run())
                     answer = tasks.divided(answer, self._total, bounded=not evidence.likelihoods)
                 tasks.require_possible(question, answer)
                 result.answer = answer
