@@ -1,1 +1,1 @@
-"""AND/OR search with dynamic components, a component cache and nogood learning."""
+"""Search that learns: exact counting with dynamic components, a component cache and nogoods."""

@@ -1,0 +1,124 @@
+"""Conflict analysis: the nogood at the first unique implication point, less the literals that its others imply."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import I32, U8
+from aosolve.jit import inline
+from aosolve.learn import nogoods
+from aosolve.learn.branching import Scores, bump
+from aosolve.learn.formula import NEVER
+from aosolve.learn.nogoods import Store
+from aosolve.learn.propagation import ASSIGNED, HEADER, LEVEL, SIZE, USED, VISITS, Trail
+
+DECIDED = 0  # the reason of a decision; no literal has BINARY_CONFLICT for its reason
+UNSEEN, IMPLIED, NEEDED = range(3)  # Analysis.mark: the nogood's literals imply this variable's, or they do not
+
+
+class Analysis(NamedTuple):
+    """Scratch space, all marks clear between conflicts."""
+
+    mark: U8
+    marked: I32
+    level_seen: U8
+    path: I32  # the variables whose reasons are being explored, each with how far that has got
+    progress: I32
+    single: I32  # the one other literal of a binary reason
+
+    @staticmethod
+    def empty(n: int) -> "Analysis":
+        mark, level_seen = np.zeros((2, n + 1), np.uint8)
+        marked, path, progress = np.zeros((3, n + 1), np.int32)
+        return Analysis(mark, marked, level_seen, path, progress, np.zeros(1, np.int32))
+
+
+@inline
+def learn(analysis: Analysis, trail: Trail, store: Store, scores: Scores, conflict: int) -> int:
+    """Add the conflict's nogood to the store. Returns the lowest level at which it is unit."""
+    nogood, arena = nogoods.next_literals(store), store.watched.arena
+    size, marked = _resolve(analysis, trail, arena, scores, conflict, nogood)
+    levels = 0
+    for literal in nogood[1:size]:
+        levels += 1 - analysis.level_seen[trail.level[literal >> 1]]
+        analysis.level_seen[trail.level[literal >> 1]] = 1
+    kept = 1
+    for literal in nogood[1:size]:
+        redundant, marked = _redundant(analysis, trail, arena, literal >> 1, marked)
+        if not redundant:
+            nogood[kept] = literal
+            if trail.level[literal >> 1] > trail.level[nogood[1] >> 1]:
+                nogood[1], nogood[kept] = literal, nogood[1]
+            kept += 1
+    for v in analysis.marked[:marked]:
+        analysis.mark[v], analysis.level_seen[trail.level[v]] = UNSEEN, 0
+    trail.state[VISITS] += 4 * marked
+    if kept == 1:
+        nogood[1], kept = NEVER, 2
+    nogoods.add(store, kept, levels + 1)
+    return trail.level[nogood[1] >> 1]
+
+
+@inline
+def _literals(analysis: Analysis, arena: I32, reason: int) -> I32:
+    if reason < 0:
+        analysis.single[0] = ~reason
+        return analysis.single
+    return arena[reason + HEADER : reason + HEADER + arena[reason + SIZE]]
+
+
+@inline
+def _resolve(analysis: Analysis, trail: Trail, arena: I32, scores: Scores, reason: int, nogood: I32) -> tuple[int, int]:
+    """Write the nogood, with the current level's one literal first. Returns its size and how many variables it met."""
+    size, marked, unresolved, place = 1, 0, 0, trail.state[ASSIGNED]
+    while True:
+        if reason >= 0:
+            arena[reason + USED] = 1
+        for literal in _literals(analysis, arena, reason):
+            v = literal >> 1
+            if analysis.mark[v] == UNSEEN and trail.level[v] > 0:
+                analysis.mark[v], analysis.marked[marked] = IMPLIED, v
+                marked += 1
+                bump(scores, v)
+                if trail.level[v] == trail.state[LEVEL]:
+                    unresolved += 1
+                else:
+                    nogood[size] = literal
+                    size += 1
+        place -= 1
+        while analysis.mark[trail.literals[place] >> 1] == UNSEEN:
+            place -= 1
+        unresolved -= 1
+        if unresolved == 0:
+            nogood[0] = trail.literals[place] ^ 1
+            return size, marked
+        reason = trail.reason[trail.literals[place] >> 1]
+
+
+@inline
+def _redundant(analysis: Analysis, trail: Trail, arena: I32, root: int, marked: int) -> tuple[bool, int]:
+    """Does every path back from the variable meet the nogood? Each variable is explored once in a conflict."""
+    if trail.reason[root] == DECIDED:
+        return False, marked
+    depth, v, k = 0, root, 0
+    while True:
+        literals = _literals(analysis, arena, trail.reason[v])
+        while k < len(literals):
+            u = literals[k] >> 1
+            if u != v and analysis.mark[u] != IMPLIED and trail.level[u] > 0:
+                break
+            k += 1
+        if k == len(literals):
+            if depth == 0:
+                return True, marked
+            analysis.mark[v] = IMPLIED
+            depth -= 1
+            v, k = analysis.path[depth], analysis.progress[depth]
+            continue
+        u = literals[k] >> 1
+        if analysis.mark[u] == NEEDED or trail.reason[u] == DECIDED or not analysis.level_seen[trail.level[u]]:
+            return False, marked
+        analysis.mark[u], analysis.marked[marked] = NEEDED, u  # until it is shown to be implied
+        marked += 1
+        analysis.path[depth], analysis.progress[depth] = v, k + 1
+        depth, v, k = depth + 1, u, 0

@@ -1,0 +1,63 @@
+"""Which variable to branch on: one that is high in the decomposition, occurs often, and was in recent conflicts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I64, U8
+from aosolve.jit import inline
+from aosolve.jit.bits import trailing_zeros
+from aosolve.learn import components
+from aosolve.learn.components import EXTENT, PAIRS, Graph
+from aosolve.learn.tuning import Tuning
+
+SHOWN_FIRST = 2.0**40
+
+
+class Scores(NamedTuple):
+    priority: F64  # from the decomposition
+    most_degree: F64
+    activity: F64  # in units of the current bump
+    bump: F64  # one item
+    tuning: Tuning
+
+    @staticmethod
+    def of(priority: F64, shown: U8, graph: Graph, tuning: Tuning) -> "Scores":
+        start, _, bits = graph.neighbours
+        degrees = np.diff(np.append(0, np.bitwise_count(bits.view(np.uint64)).cumsum())[start[: len(shown) + 1]])
+        return Scores(priority + SHOWN_FIRST * shown, degrees.astype(float), np.zeros(len(shown)), np.ones(1), tuning)
+
+
+@inline
+def bump(scores: Scores, v: int) -> None:
+    scores.activity[v] += scores.bump[0]
+
+
+@inline
+def decay(scores: Scores, factor: float) -> None:
+    scores.bump[0] *= factor
+    if scores.bump[0] > 1e100:
+        for v in range(len(scores.activity)):
+            scores.activity[v] = max(scores.activity[v] * 1e-100, 1e-100)
+        scores.bump[0] *= 1e-100
+
+
+@inline
+def choose(scores: Scores, graph: Graph, component: I64) -> int:
+    """The component's best variable; a shown one if there is any."""
+    components.load(graph, component)
+    best, best_score, scale, k = 0, -1.0, scores.tuning.activity / scores.bump[0], PAIRS
+    while k < component[EXTENT] and component[k] < graph.variable_words:
+        bits = component[k + 1]
+        while bits:
+            v = 64 * component[k] + trailing_zeros(bits)
+            bits &= bits - 1
+            score = scores.priority[v] + scale * scores.activity[v]
+            if score + scores.most_degree[v] > best_score:
+                score += components.degree(graph, v)
+                if score > best_score:
+                    best, best_score = v, score
+        k += 2
+    components.unload(graph, component)
+    decay(scores, scores.tuning.decision_decay)
+    return best

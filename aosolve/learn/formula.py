@@ -1,0 +1,105 @@
+"""A Boolean problem as the counter reads it: literals, clauses and weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64, U8, lengths, owners, select, starts
+from aosolve.engine import Query, Task
+from aosolve.jit import kernel
+from aosolve.model.problem import Problem, Scopes
+from aosolve.numbers import wide
+
+# Literal 2v + s says that variable v has state s, so `literal ^ 1` is its negation.
+# Variable 0 is the counter's own and always has state 0. It carries the constant factors, and pads unit nogoods.
+ALWAYS, NEVER = 0, 1
+
+
+class Weights(NamedTuple):
+    """Each literal's weight, as a wide number. Those of hidden variables are 1."""
+
+    mantissa: F64
+    exponent: I64
+
+
+class Formula(NamedTuple):
+    start: I64  # clause c owns literals[start[c]:start[c + 1]], of which there are at least two
+    literals: I32
+    units: I32  # distinct literals that must hold; they may contradict each other
+    weights: Weights
+    shown: U8  # for each variable: are its states told apart, or is it projected away?
+    weighted: bool  # is the weight asked for?
+    counted: bool
+
+    @staticmethod
+    def of(problem: Problem, query: Query) -> "Formula":
+        tables, clauses, n = problem.tables, problem.clauses, len(problem.sizes) + 1
+        shown = np.full(n, query.over is None, np.uint8)
+        shown[0] = 1
+        if query.over is not None:
+            shown[query.over + 1] = 1
+        table = owners(tables.entry_start)
+        variable = np.zeros(tables.number, np.int32)
+        variable[owners(tables.scope_start)] = tables.scope + 1
+        weighed = 2 * variable[table] + (np.arange(len(table)) - tables.entry_start[table]).astype(np.int32)
+        weights = Weights(np.ones(2 * n), np.zeros(2 * n, np.int64))
+        if query.task is Task.SUM and len(weighed):
+            counts = shown[weighed >> 1] == 1
+            _multiply_in(weights, weighed[counts], tables.entries[counts])
+        literals = (2 * clauses.var + 2 + clauses.truth[clauses.offset + 1]).astype(np.int32)
+        length = lengths(clauses.start)
+        empty = np.full(int((length == 0).any()), NEVER)
+        units = np.concatenate(
+            [[ALWAYS], empty, literals[clauses.start[:-1][length == 1]], weighed[tables.entries == 0] ^ 1]
+        )
+        counted = query.task is Task.COUNT or query.with_count
+        start, kept = select(clauses.start, np.flatnonzero(length > 1))
+        return Formula(
+            start,
+            literals[kept],
+            np.flatnonzero(np.bincount(units)).astype(np.int32),
+            weights,
+            shown,
+            query.task is Task.SUM,
+            counted,
+        )
+
+    @property
+    def variables(self) -> int:
+        return len(self.shown)
+
+    def contradictory(self) -> bool:
+        """Whether two units conflict."""
+        return bool(np.bincount(self.units >> 1).max() > 1)
+
+    def scopes(self) -> Scopes:
+        return Scopes(self.start, self.literals >> 1)
+
+    def renumbered(self, order: I32) -> "Formula":
+        """With order[k] as variable k, and the clauses sorted by their last variables, the binary ones first."""
+        old = (2 * order[:, None] + np.arange(2)).ravel()
+        new = np.empty(len(old), np.int32)
+        new[old] = np.arange(len(old))
+        literals, length = new[self.literals], lengths(self.start)
+        last = np.maximum.reduceat(literals, self.start[:-1]) if len(literals) else literals
+        start, places = select(self.start, np.argsort((last >> 1) * (length > 2), kind="stable"))
+        weights = Weights(self.weights.mantissa[old], self.weights.exponent[old])
+        return Formula(
+            start, literals[places], new[self.units], weights, self.shown[order], self.weighted, self.counted
+        )
+
+    def split(self) -> tuple[I32, I64, I32]:
+        """Of a renumbered formula: the pairs of its binary clauses, then the starts and literals of the longer ones."""
+        length = lengths(self.start)
+        pairs = int(np.count_nonzero(length == 2))
+        return self.literals[: 2 * pairs].reshape(-1, 2), starts(length[pairs:]), self.literals[2 * pairs :]
+
+
+@kernel
+def _multiply_in(weights: Weights, literals: I32, factors: F64) -> None:
+    for k in range(len(literals)):
+        literal = literals[k]
+        mantissa, exponent = wide.widen(factors[k], 0)
+        weights.mantissa[literal], weights.exponent[literal] = wide.multiply(
+            weights.mantissa[literal], weights.exponent[literal], mantissa, exponent
+        )

@@ -1,0 +1,262 @@
+"""The counting loop: branch on a component, propagate, split what is left, and learn from each conflict.
+
+Each frame counts one component. A conflict never makes a first branch count as zero. The search jumps back instead,
+and the frame that it jumps to counts its component afresh as a *forced* frame: one with a single branch, which begins
+with what the nogood implies. So every frame ends with a count above zero, and no zero is ever cached.
+
+Nogoods speak of the whole formula. While another open component has no solution, they can cut solutions from this
+one. That other component is bound to fail before the branch that made them both has ended, and a branch that fails or
+is jumped over withdraws all that it put in the cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import I64, U8
+from aosolve.jit import inline, kernel
+from aosolve.learn import analysis, branching, cache, components, nogoods, truth_table, values
+from aosolve.learn.analysis import DECIDED, Analysis
+from aosolve.learn.branching import Scores
+from aosolve.learn.cache import Cache
+from aosolve.learn.components import EXTENT, VARIABLES, Graph
+from aosolve.learn.formula import Weights
+from aosolve.learn.nogoods import CRAMPED, PENDING, Store
+from aosolve.learn.propagation import ASSIGNED, LEVEL, NO_CONFLICT, VISITS, Implications, Trail, assign, propagate, undo
+from aosolve.learn.truth_table import TruthTable
+from aosolve.numbers import wide
+
+FORCED, FIRST, SECOND = range(3)  # Frames.branch
+UNSPLIT = -1  # Frames.child, until the branch has been propagated
+PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL = range(6)
+DEPTH, STEPS, DECISIONS, CONFLICTS, HITS, BACKJUMPS = range(6)  # Search.tally
+
+
+class Frames(NamedTuple):
+    """One item a depth. A frame's part of the stack holds its total, its branch's product, then the branch's parts."""
+
+    component: I64  # places in the stack
+    total: I64
+    product: I64
+    child: I64  # the next part to count
+    end: I64
+    branch: I64
+    trail_mark: I64  # how long the trail, the cache's log and the list of pending nogoods were as the branch began
+    cache_mark: I64
+    pending_mark: I64
+    began: I64  # the step count when the frame opened
+
+    @staticmethod
+    def empty(n: int) -> "Frames":
+        return Frames(*np.zeros((len(Frames._fields), n + 1), np.int64))
+
+
+class Goal(NamedTuple):
+    weights: Weights
+    shown: U8
+    weighted: bool
+    counted: bool
+
+
+class Search(NamedTuple):
+    goal: Goal
+    binary: Implications
+    graph: Graph
+    trail: Trail
+    store: Store
+    analysis: Analysis
+    scores: Scores
+    cache: Cache
+    table: TruthTable
+    frames: Frames
+    stack: I64
+    scratch: I64  # room for two values
+    tally: I64
+
+
+@inline
+def stack_needed(component: I64) -> int:
+    """The most that a frame can take: every node, and a header for every two variables, in words of their own."""
+    return 2 * values.room(component[VARIABLES]) + 3 * component[VARIABLES] + 64 * component[EXTENT]
+
+
+@inline
+def entry_needed(component: I64) -> int:
+    return component[EXTENT] + values.room(component[VARIABLES])
+
+
+@kernel
+def advance(search: Search, steps: int) -> int:
+    """Count for about that many steps, or until something needs more room. Returns the reason for stopping."""
+    frames, tally, stack = search.frames, search.tally, search.stack
+    limit = tally[STEPS] + steps
+    while tally[STEPS] < limit:
+        depth = tally[DEPTH]
+        if frames.child[depth] == UNSPLIT:
+            if search.store.state[CRAMPED]:
+                return STORE_FULL
+            nogoods.assert_pending(search.store, search.trail, frames.pending_mark[depth])
+            conflict = propagate(search.trail, search.binary, search.store.watched, frames.trail_mark[depth])
+            if conflict == NO_CONFLICT:
+                _split(search.goal, search.graph, search.trail, frames, stack, tally)
+            elif search.trail.state[LEVEL] == 0:
+                return UNSATISFIABLE
+            else:
+                level = analysis.learn(search.analysis, search.trail, search.store, search.scores, conflict)
+                branching.decay(search.scores, search.scores.tuning.conflict_decay)
+                _jump_back(frames, search.trail, search.cache, stack, tally, level)
+            tally[STEPS] += search.trail.state[VISITS]
+            search.trail.state[VISITS] = 0
+        elif frames.child[depth] < frames.end[depth]:
+            child = stack[frames.child[depth] :]
+            if not cache.has_room(search.cache, entry_needed(child)):
+                return CACHE_FULL
+            if frames.end[depth] + stack_needed(child) > len(stack):
+                return STACK_FULL
+            _count_child(search, depth)
+        elif depth == 0:
+            return FINISHED
+        elif cache.has_room(search.cache, entry_needed(stack[frames.component[depth] :])):
+            _end_branch(search, depth)
+        else:
+            return CACHE_FULL
+    return PAUSED
+
+
+@inline
+def _split(goal: Goal, graph: Graph, trail: Trail, frames: Frames, stack: I64, tally: I64) -> None:
+    """List the branch's parts, and start its product with the variables that it assigned or left free."""
+    depth, weights = tally[DEPTH], goal.weights
+    parent = stack[frames.component[depth] :]
+    left, mantissa, exponent, doublings = parent[VARIABLES], 1.0, 0, 0
+    components.load(graph, parent)
+    for literal in trail.literals[frames.trail_mark[depth] : trail.state[ASSIGNED]]:
+        if components.is_live(graph, literal >> 1):  # a nogood may imply a variable of another component
+            components.remove(graph, literal)
+            left -= 1
+            if goal.weighted:
+                mantissa, exponent = wide.multiply(
+                    mantissa, exponent, weights.mantissa[literal], weights.exponent[literal]
+                )
+    end = frames.child[depth] = frames.product[depth] + values.room(parent[VARIABLES])
+    place = parent[EXTENT] - 2
+    tally[STEPS] += 10 + (parent[EXTENT] >> 1)
+    while left:
+        v, place = components.last_variable(graph, parent, place)
+        met, queued, followed = components.flood(graph, v, left)
+        tally[STEPS] += followed
+        left -= met
+        if met > 1:
+            if left:
+                components.write_queue(graph, queued, met, stack[end:])
+            else:
+                components.write_rest(graph, queued, met, parent, stack[end:])
+            end += stack[end + EXTENT]
+        elif goal.shown[v]:
+            doublings += 1
+            if goal.weighted:
+                both, scale = wide.add(
+                    weights.mantissa[2 * v],
+                    weights.exponent[2 * v],
+                    weights.mantissa[2 * v + 1],
+                    weights.exponent[2 * v + 1],
+                )
+                mantissa, exponent = wide.multiply(mantissa, exponent, both, scale)
+    frames.end[depth] = end
+    if goal.counted:
+        values.put_power(stack[frames.product[depth] :], mantissa, exponent, doublings)
+    else:
+        values.put(stack[frames.product[depth] :], mantissa, exponent, 0)
+
+
+@inline
+def _count_child(search: Search, depth: int) -> None:
+    """Multiply in the next part if the cache or a truth table has its value. Otherwise open a frame for it."""
+    frames, stack, tally = search.frames, search.stack, search.tally
+    place = frames.child[depth]
+    child, product = stack[place:], stack[frames.product[depth] :]
+    frames.child[depth] += child[EXTENT]
+    tally[STEPS] += 20 + (child[EXTENT] >> 1)
+    found = cache.find(search.cache, child)
+    if found:
+        tally[HITS] += 1
+        values.multiply(product, search.cache.log[found:], search.scratch)
+        return
+    value = stack[frames.end[depth] :]
+    if child[VARIABLES] <= search.scores.tuning.tiny and _tabulate(search, child, value):
+        cache.insert(search.cache, child, value, 50)
+        values.multiply(product, value, search.scratch)
+        return
+    tally[DEPTH] = depth = depth + 1
+    frames.component[depth], frames.total[depth] = place, frames.end[depth - 1]
+    frames.product[depth] = frames.total[depth] + values.room(child[VARIABLES])
+    frames.pending_mark[depth], frames.began[depth] = search.store.state[PENDING], tally[STEPS]
+    values.put(value, 0.0, 0, 0)
+    v = branching.choose(search.scores, search.graph, child)
+    tally[STEPS] += child[VARIABLES] >> 1
+    search.trail.state[LEVEL] += 1
+    _decide(frames, search.trail, search.cache, tally, FIRST, 2 * v + search.trail.phase[v])
+
+
+@inline
+def _tabulate(search: Search, component: I64, value: I64) -> bool:
+    """Whether a truth table gave the value. A component with no solution is left to search, to learn why."""
+    table, goal, columns = search.table, search.goal, component[VARIABLES]
+    words = truth_table.tabulate(table, component, search.graph, search.trail.truth, search.binary, search.store)
+    truth_table.project(table, words, columns, goal.shown)
+    count = truth_table.count(table, words)
+    weight = truth_table.weigh(table, words, columns, goal.weights) if goal.weighted else float(count)
+    mantissa, exponent = wide.widen(weight, 0)
+    values.put(value, mantissa, exponent, count * goal.counted)
+    search.tally[STEPS] += columns * (6 + (words >> 1))
+    return weight != 0
+
+
+@inline
+def _decide(frames: Frames, trail: Trail, known: Cache, tally: I64, branch: int, literal: int) -> None:
+    depth = tally[DEPTH]
+    frames.branch[depth], frames.child[depth] = branch, UNSPLIT
+    frames.trail_mark[depth], frames.cache_mark[depth] = trail.state[ASSIGNED], known.state[cache.TOP]
+    assign(trail, literal, DECIDED)
+    tally[DECISIONS] += 1
+
+
+@inline
+def _end_branch(search: Search, depth: int) -> None:
+    """Add the branch to the total. Then take the second branch, or hand the total to the cache and the frame above."""
+    frames, stack, trail = search.frames, search.stack, search.trail
+    total, decision = stack[frames.total[depth] :], trail.literals[frames.trail_mark[depth]]
+    values.add(total, stack[frames.product[depth] :])
+    undo(trail, frames.trail_mark[depth])
+    if frames.branch[depth] == FIRST and search.goal.shown[decision >> 1]:
+        _decide(frames, trail, search.cache, search.tally, SECOND, decision ^ 1)
+        return
+    cache.insert(search.cache, stack[frames.component[depth] :], total, search.tally[STEPS] - frames.began[depth])
+    values.multiply(stack[frames.product[depth - 1] :], total, search.scratch)
+    trail.state[LEVEL] -= frames.branch[depth] != FORCED
+    search.tally[DEPTH] -= 1
+
+
+@inline
+def _jump_back(frames: Frames, trail: Trail, known: Cache, stack: I64, tally: I64, level: int) -> None:
+    """After a conflict whose nogood is unit at `level`, undo as many decisions as can go without losing a count."""
+    depth = tally[DEPTH]
+    while frames.branch[depth] == FORCED:
+        depth -= 1
+    tally[CONFLICTS] += 1
+    if frames.branch[depth] == SECOND:
+        values.put(stack[frames.product[depth] :], 0.0, 0, 0)
+        frames.child[depth] = frames.end[depth]
+    else:
+        above = depth - 1
+        trail.state[LEVEL] -= 1
+        while trail.state[LEVEL] > level and frames.branch[above] != SECOND:
+            if frames.branch[above] == FIRST:
+                depth = above
+                trail.state[LEVEL] -= 1
+                tally[BACKJUMPS] += 1
+            above -= 1
+        undo(trail, frames.trail_mark[depth])
+        frames.branch[depth], frames.child[depth] = FORCED, UNSPLIT
+    cache.withdraw(known, frames.cache_mark[depth])
+    tally[DEPTH] = depth

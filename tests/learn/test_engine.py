@@ -1,0 +1,75 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from aosolve.engine import Query, Run, Settings, Task, finish
+from aosolve.errors import InputError, Stopped
+from aosolve.learn.engine import solve
+from aosolve.learn.tuning import Tuning
+from aosolve.model.problem import Problem
+from aosolve.simplify.boolean import encode
+from aosolve.simplify.evidence import absorb
+
+import formulas
+import oracle
+from formulas import Cnf
+from strategies import questions, seeds
+
+
+def pigeons(number, holes):
+    var = np.arange(1, number * holes + 1).reshape(number, holes).tolist()
+    apart = [[-a[h], -b[h]] for k, a in enumerate(var) for b in var[:k] for h in range(holes)]
+    single = [[-a, -b] for row in var for k, a in enumerate(row) for b in row[:k]]
+    return Cnf(number * holes, var + apart + single, {}, None)
+
+
+@given(questions(("sum", "sum and count", "count", "projected sum", "projected count")), seeds)
+def test_encoded_problems_agree_with_brute_force(question, seed):
+    reduction = absorb(*question).apply(encode)
+    tuning = Tuning(tiny=seed % 2 * 12)
+    answer = finish(solve(reduction.problem, reduction.query, Settings(seed=seed), Run(), tuning))
+    oracle.check(*question, reduction.lift(answer))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_settings_agree_with_a_simple_counter(seed):
+    cnf = formulas.random_cnf(seed, 10)
+    want = formulas.simple_count(cnf)
+    for draw in range(10):
+        assert formulas.agree(formulas.learnt_count(cnf, *formulas.random_options(cnf, 10 * seed + draw)), want)
+
+
+@pytest.mark.parametrize(("number", "holes", "count"), [(7, 6, 0), (7, 7, 5040), (5, 9, 15120)])
+def test_pigeons(number, holes, count):
+    assert formulas.learnt_count(pigeons(number, holes), Settings(), Tuning(nogoods=20)) == (count, count)
+
+
+def test_counts_are_exact_and_weights_do_not_underflow():
+    n = 3000
+    chain = Cnf(
+        n, [[v, v + 1] for v in range(1, n)], {s * v: 2.0**-900 for v in range(1, n + 1) for s in (1, -1)}, None
+    )
+    a, b = 1, 2
+    for _ in range(n):
+        a, b = b, a + b
+    assert formulas.agree(formulas.learnt_count(chain, Settings(), Tuning()), (Fraction(a, 2 ** (900 * n)), a))
+
+
+def test_progress_rises_towards_one():
+    problem, seen = formulas.problem_of(pigeons(7, 10)), []
+    finish(solve(problem, Query(Task.COUNT), Settings(), Run(), Tuning(slice_steps=2000)), seen.append)
+    done = [progress.done for progress in seen if progress.done is not None][:-1]
+    assert all(0 <= share <= 1 for share in done)
+    assert done[0] < 0.1 < 0.7 < done[-1]
+
+
+def test_too_little_memory_is_refused():
+    with pytest.raises(Stopped, match="ao-learn needs"):
+        formulas.learnt_count(pigeons(7, 7), Settings(memory_bytes=20_000), Tuning())
+
+
+def test_other_queries_are_refused():
+    with pytest.raises(InputError, match="ao-learn"):
+        finish(solve(Problem(np.full(2, 2, np.int32)), Query(Task.MAXIMUM), Settings(), Run()))
