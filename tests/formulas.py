@@ -1,4 +1,4 @@
-"""Random formulas large enough to learn and evict, random settings for the counter, and a counter too simple to be wrong."""
+"""Random formulas large enough to learn and evict, random settings, and a counter too simple to be wrong."""
 
 import math
 import random
@@ -43,7 +43,7 @@ def random_cnf(seed, block_size=14):
         guards = clause(hubs, rng.randint(1, 2))
         lengths, density = rng.choice([([3], 1.5), ([3], 3), ([3, 3, 4, 7], 3), ([2, 3, 3], 1.2), ([4], 6)])
         for _ in range(int(density * size)):
-            clauses.append(clause(pool + hubs * (rng.random() < 0.3), rng.choice(lengths)))
+            clauses.append(clause(sorted({*pool, *hubs}) if rng.random() < 0.3 else pool, rng.choice(lengths)))
         for _ in range(rng.choice([0, 2 * size, 5 * size])):
             clauses.append([rng.choice(guards), *clause([v for v in pool if v not in hubs], 3)])
         if rng.random() < 0.2:

@@ -1,7 +1,9 @@
 from fractions import Fraction
 
+import formulas
 import numpy as np
 import pytest
+from formulas import Cnf
 from hypothesis import given
 
 from aosolve.engine import Query, Run, Settings, Task, finish
@@ -12,9 +14,7 @@ from aosolve.model.problem import Problem
 from aosolve.simplify.boolean import encode
 from aosolve.simplify.evidence import absorb
 
-import formulas
 import oracle
-from formulas import Cnf
 from strategies import questions, seeds
 
 
