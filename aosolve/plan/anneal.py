@@ -14,19 +14,20 @@ from aosolve.engine import Progress, Steps
 from aosolve.jit import inline, kernel
 from aosolve.jit.bits import float_to_bits, multiply_low, popcount, shift_right
 from aosolve.plan.cost import GRADES_PER_BIT, Costs, look_up
-from aosolve.plan.tree import MAXIMISED, SEALED, Network, Tree
+from aosolve.plan.tree import LATE, SEALED, Network, Tree
 
 _WINDOW_STEPS = 1500
 _BLOCK = 8  # words that are handled together, as one vector where the processor has them
 _FIELD = 21  # bits for each of the three grades that are added up in one word
-_SLICE_SECONDS = 0.005
+_SLICE_SECONDS, _MOVE_SECONDS = 0.005, 20e-9
+_LEAST_SWEEPS = 40
 _ONE = 1023 << 52  # the bits of 1.0
 
 
 class Schedule(NamedTuple):
     """At temperature T, a move that makes its two steps r times as costly is accepted with probability r^(-1/T)."""
 
-    sweeps: int  # each tries one move at every step
+    seconds: float  # nominal
     hot: float
     cold: float
 
@@ -47,12 +48,12 @@ def anneal(network: Network, tree: Tree, schedule: Schedule, random: Random) -> 
     """The children of an annealed copy of the tree."""
     child, m = tree.child.copy(), len(tree.sequence) + 1
     core = tree.core()
-    temperatures = _temperatures(schedule)
     if len(core) < 2:
         return child
+    temperatures = _temperatures(schedule, max(int(schedule.seconds / _MOVE_SECONDS / len(core)), _LEAST_SWEEPS))
     for steps in np.array_split(core, -(-len(core) // _WINDOW_STEPS)):
         window = _window(network, tree, steps)
-        sweep_seconds = len(steps) * (15e-9 + 0.3e-9 * len(window.grade))
+        sweep_seconds = len(steps) * _MOVE_SECONDS * (0.8 + len(window.grade) / 60)
         stride = 1 + int(_SLICE_SECONDS / sweep_seconds)
         for first in range(0, len(temperatures), stride):
             part = temperatures[first : first + stride]
@@ -62,9 +63,9 @@ def anneal(network: Network, tree: Tree, schedule: Schedule, random: Random) -> 
     return child
 
 
-def _temperatures(schedule: Schedule) -> F64:
-    """Most sweeps cool from hot to cold, where the shape is decided. The last few go on to zero."""
-    sweeps, hot, cold = schedule
+def _temperatures(schedule: Schedule, sweeps: int) -> F64:
+    """A sweep tries one move at each step. Most cool from hot to cold, where the shape is decided, then a few to 0."""
+    _, hot, cold = schedule
     quench = 2 + sweeps // 12
     return np.concatenate([1 / np.linspace(1 / hot, 1 / cold, sweeps), np.linspace(cold, 0, quench)])
 
@@ -110,7 +111,7 @@ def _load(network: Network, tree: Tree, window: _Window, place: I64) -> None:
         _add_scope(network, tree, window.node[k], sets[k * words :], place, False)
     for s in range(steps):
         a, b = window.child[2 * s], window.child[2 * s + 1]
-        if tree.flags[window.node[s]] & SEALED:  # no move below may eliminate what is maximised only here
+        if tree.flags[window.node[s]] & SEALED:  # no move below may eliminate a late variable, even one that ends here
             _add_scope(network, tree, window.node[a], sets[s * words :], place, True)
             _add_scope(network, tree, window.node[b], sets[s * words :], place, True)
         joint, result, _ = _grades(window, a, b, s, s)
@@ -119,10 +120,10 @@ def _load(network: Network, tree: Tree, window: _Window, place: I64) -> None:
 
 
 @inline
-def _add_scope(network: Network, tree: Tree, node: int, words: I64, place: I64, only_maximised: bool) -> None:
+def _add_scope(network: Network, tree: Tree, node: int, words: I64, place: I64, only_late: bool) -> None:
     for k in range(tree.first[node], tree.first[node] + tree.arity[node]):
         v = tree.var[k]
-        if not only_maximised or network.role[v] == MAXIMISED:
+        if not only_late or network.role[v] == LATE:
             words[place[v] >> 6] |= 1 << (place[v] & 63)
 
 

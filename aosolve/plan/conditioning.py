@@ -7,19 +7,19 @@ import numpy as np
 from aosolve.arrays import F64, lengths
 from aosolve.engine import Progress, Steps
 from aosolve.plan.contraction import Plan
-from aosolve.plan.tree import CONDITIONED, MAXIMISED, REPEATED, SUMMED, Network, Tree, survey
+from aosolve.plan.tree import CONDITIONED, EARLY, LATE, REPEATED, Network, Tree, survey
 
 MOST_BITS = 256  # a table or a number of branches beyond 2**256 is not worth estimating
 
 
-def plan_of(network: Network, tree: Tree, maximised: np.ndarray) -> Plan:
+def plan_of(network: Network, tree: Tree, late: np.ndarray) -> Plan:
     """With the steps numbered in their order of execution."""
     m = len(tree.sequence) + 1
     number = np.arange(2 * m - 1, dtype=np.int32)
     number[tree.sequence] = number[m:].copy()
     left, right = (number[tree.child[side::2][tree.sequence - m]] for side in range(2))
     conditioned = (network.role == CONDITIONED).nonzero()[0].astype(np.int32)
-    conditioned = conditioned[(~maximised[conditioned]).argsort(kind="stable")]
+    conditioned = conditioned[(~late[conditioned]).argsort(kind="stable")]
     return Plan(left, right, conditioned, seconds_of(network, tree), bytes_of(network, tree), int(tree.arity.max()))
 
 
@@ -58,11 +58,11 @@ def _choose(network: Network, tree: Tree, excess: float) -> np.ndarray:
         return np.bincount(variables, amounts.repeat(tree.arity), len(used)) / amounts.sum()
 
     relief = share(entries if network.costs.keeps_tables else (entries / entries.max()) ** 2) * used
-    maximised = used & (network.role == MAXIMISED)
-    if maximised.any():  # the sum over a variable's branches cannot enclose a maximisation
-        relief[network.role == SUMMED] = 0
+    late = used & (network.role == LATE)
+    if late.any():  # the branches of an early variable cannot enclose a late one
+        relief[network.role == EARLY] = 0
         if not relief.any():
-            return maximised.nonzero()[0]
+            return late.nonzero()[0]
     repeated_bits = np.log2(1 + (np.exp2(network.bits) - 1) * (1.02 - share(tree.seconds).clip(max=1)))
     saved_bits = -np.log2(1 - relief.clip(max=1) * (1 - np.exp2(-network.bits)))
     merit = saved_bits / (repeated_bits + 1e-9)

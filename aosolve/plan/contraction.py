@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from aosolve.arrays import I32
+from aosolve.engine import Query, Task
 
 
 class Plan(NamedTuple):
@@ -15,7 +16,7 @@ class Plan(NamedTuple):
 
     MAXIMUM with `over` sums before it maximises. A maximised variable therefore waits for the first node that covers
     all its tables and keeps no summed variable; a node that eliminates both kinds sums first. By this rule any tree
-    gives the right answer, and the planner's trees make it cheap.
+    gives the right answer, and the planner's trees make it cheap. Likewise the variables of a projection wait.
 
     The tree is run once for each assignment of the conditioned variables, which are fixed in every table. A subtree
     without them need not be run again. Under MAXIMUM with `over`, the maximised ones come first, and a summed one is
@@ -28,3 +29,8 @@ class Plan(NamedTuple):
     seconds: float  # predicted for one core, over all the conditioned branches
     peak_bytes: float  # predicted for the intermediate tables of one branch, with those kept for a backward pass
     width: int  # the most variables in an intermediate table
+
+
+def eliminated_last(query: Query) -> I32 | None:
+    """The variables that must wait for the others: those of a partial maximum, or of a projection."""
+    return query.over if query.task in (Task.MAXIMUM, Task.SUM, Task.COUNT) else None

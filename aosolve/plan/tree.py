@@ -5,17 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64, U8, lengths, starts
+from aosolve.engine import Query
 from aosolve.jit import inline, kernel, routine
-from aosolve.plan.cost import GRADES_PER_BIT, Costs, look_up
+from aosolve.model.problem import Scopes
+from aosolve.plan.contraction import eliminated_last
+from aosolve.plan.cost import GRADES_PER_BIT, Costs, costs_of, look_up
 from aosolve.plan.graph import Hypergraph
 from aosolve.plan.pseudo_tree import PseudoTree
 
-# What becomes of a variable.
-SUMMED, MAXIMISED, CONDITIONED = range(3)
+# A variable's role. Late ones wait for the early ones around them, as a maximum waits for the sums inside it.
+EARLY, LATE, CONDITIONED = range(3)
 
 # Flags of a node.
 FRINGE = 1  # its subtree never grows a table, so there is nothing to gain by changing it
-SEALED = 2  # it ends a summation that must come before a maximisation
+SEALED = 2  # it eliminates the last early variables of a part that has late ones too
 REPEATED = 4  # it depends on a conditioned variable
 
 _MOST_HOSTS = 16  # tables tried as the host of another
@@ -28,6 +31,13 @@ class Network(NamedTuple):
     bits: F64  # log2 of each domain size
     role: U8
     costs: Costs
+
+    @staticmethod
+    def of(sizes: I32, scopes: Scopes, query: Query) -> "Network":
+        role, last = np.full(len(sizes), EARLY, np.uint8), eliminated_last(query)
+        if last is not None:
+            role[last] = LATE
+        return Network(Hypergraph.of(len(sizes), scopes), np.log2(sizes), role, costs_of(query))
 
 
 class Tree(NamedTuple):
@@ -170,23 +180,23 @@ def _survey(network: Network, tree: Tree, covered: I32, count: I32) -> int:
 def _eliminate(network: Network, tree: Tree, node: int, end: int, covered: I32, count: I32) -> float:
     """Cut the variables of the node's operands, listed up to `end`, down to its scope. Returns their joint bits."""
     member_start, kept = network.graph.member_start, tree.first[node]
-    sums = open_sums = maximises = False
+    has_early = open_early = has_late = False
     for k in range(kept, end):
         v = tree.var[k]
-        summed = network.role[v] == SUMMED
-        sums |= summed
-        maximises |= not summed
-        open_sums |= summed & (count[v] < member_start[v + 1] - member_start[v])
+        early = network.role[v] == EARLY
+        has_early |= early
+        has_late |= not early
+        open_early |= early & (count[v] < member_start[v + 1] - member_start[v])
     joint = bits = 0.0
     for k in range(kept, end):
         v = tree.var[k]
-        keep = (count[v] < member_start[v + 1] - member_start[v]) | (open_sums & (network.role[v] == MAXIMISED))
+        keep = (count[v] < member_start[v + 1] - member_start[v]) | (open_early & (network.role[v] == LATE))
         tree.var[kept], covered[kept], count[v] = v, count[v], 0
         kept += keep
         joint += network.bits[v]
         bits += network.bits[v] * keep
     tree.arity[node], tree.bits[node] = kept - tree.first[node], bits
-    if sums and maximises and not open_sums:
+    if has_early and has_late and not open_early:
         tree.flags[node] |= SEALED
     return joint
 
