@@ -144,7 +144,7 @@ def solutions(**parameters: Any) -> int:
     with watched("solutions", parameters) as (model, _, printer):
         evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "solutions")
         found = model.solutions(parameters["most"], evidence, **inputs.options_of(parameters))
-        printer.assignments(model.shown_names(), found)
+        printer.assignments([model.variables.name(v) for v in model.network.reported], found)
     return 0
 
 

@@ -1,5 +1,6 @@
 """The mixed network: named variables, a belief or Markov network over them, and constraints."""
 
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ class Network(NamedTuple):
     def cpts(self) -> int:
         """How many of the tables, from the first, are conditional probability tables."""
         return len(self.variables) if self.kind is Kind.BELIEF else 0
+
+    @property
+    def reported(self) -> Sequence[int]:
+        """The variables that a solution is spelt with."""
+        return range(len(self.variables)) if self.shown is None else self.shown.tolist()
 
     def name(self, v: int) -> str:
         return self.variables.name(v) if v < len(self.variables) else f"_aux{v - len(self.variables)}"

@@ -1,12 +1,14 @@
 """The Python interface: a mixed network that can be constrained, conditioned and questioned."""
 
 from collections.abc import Iterable, Iterator
-from typing import Unpack
+from itertools import combinations, islice
+from typing import TYPE_CHECKING, Any, Unpack
 
 from aosolve.engine import Answer, Query, Run, Task
+from aosolve.errors import InputError
 from aosolve.formats import reading
 from aosolve.formats.text import Path, Source
-from aosolve.model.network import Network
+from aosolve.model.network import Kind, Network
 from aosolve.model.variables import Variables
 from aosolve.queries import tasks
 from aosolve.queries.asking import Asking
@@ -14,6 +16,9 @@ from aosolve.queries.evidence import Evidence, Likelihoods, Observations
 from aosolve.queries.options import Options
 from aosolve.queries.result import Result
 from aosolve.queries.tasks import Question
+
+if TYPE_CHECKING:
+    from aosolve.pictures.drawing import Drawing
 
 
 class Model:
@@ -114,9 +119,62 @@ class Model:
         evidence = [Evidence.of(self.variables, observe, None) for observe in observations]
         return list(self.ask_each(self.question(task, over), evidence, **options))
 
+    def solutions(
+        self, most: int | None = None, observe: Observations | Evidence | None = None, **options: Unpack[Options]
+    ) -> Iterator[dict[str, str]]:
+        """The solutions as they are found. At a limit it raises `Stopped`."""
+        from aosolve.queries.listing import solutions
+
+        found = solutions(self._observed(observe), Asking("solutions", self.variables, options))
+        return (self.variables.spell(states, self.network.reported) for states in islice(found, most))
+
+    def independent(self, x: Iterable[str], y: Iterable[str], z: Iterable[str] = ()) -> bool:
+        """Whether X and Y are dm-separated given Z, which makes them independent whatever the tables hold."""
+        return self.connecting_path(x, y, z) is None
+
+    def connecting_path(self, x: Iterable[str], y: Iterable[str], z: Iterable[str] = ()) -> list[str] | None:
+        """The reason that X and Y are not dm-separated given Z, or None if they are."""
+        from aosolve.model.separation import connecting_path
+
+        sides = [self._numbers(names) for names in (x, y, z)]
+        if shared := [v for a, b in combinations(sides, 2) for v in set(a) & set(b)]:
+            raise InputError(f"X, Y and Z must not overlap, but {self.variables.name(shared[0])} is in two of them")
+        path = connecting_path(self.network, *sides)
+        return None if path is None else [self.variables.name(v) for v in path]
+
+    def info(
+        self,
+        task: str | None = None,
+        over: Iterable[str] | None = None,
+        observe: Observations | Evidence | None = None,
+        bounds: bool = False,
+        **options: Unpack[Options],
+    ) -> dict[str, Any]:
+        """Sizes, width, height and contexts, and what `auto` predicts for a task. It solves nothing."""
+        from aosolve.queries.info import describe
+
+        task = task or ("count" if self.network.kind in (Kind.CONSTRAINTS, Kind.WEIGHTED) else "pr")
+        return describe(self._observed(observe), self.question(task, over), bounds, Asking(task, self.variables, options))
+
+    def drawing(
+        self, picture: str = "graph", observe: Observations | Evidence | None = None, **options: Unpack[Options]
+    ) -> "Drawing":
+        """The mixed "graph", the pseudo "tree" or the "and-or" graph, for `aosolve.pictures.drawing.render`."""
+        from aosolve.pictures.graphs import PICTURES
+        from aosolve.queries.info import tree_of
+
+        network, asking = self._observed(observe), Asking("info", self.variables, options)
+        return PICTURES[picture](network, asking.finish(tree_of(network, asking.settings)))
+
+    def _observed(self, observe: Observations | Evidence | None) -> Network:
+        evidence = observe if isinstance(observe, Evidence) else Evidence.of(self.variables, observe, None)
+        return self.network._replace(problem=evidence.apply(self.network.problem))
+
+    def _numbers(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(map(self.variables.find, [names] if isinstance(names, str) else names)))
+
     def question(self, task: str, over: Iterable[str] | None) -> Question:
-        names = [over] if isinstance(over, str) else over
-        return Question(task, None if names is None else tuple(dict.fromkeys(map(self.variables.find, names))))
+        return Question(task, None if over is None else self._numbers(over))
 
     def ask(self, question: Question, evidence: Evidence = Evidence(), **options: Unpack[Options]) -> Result:  # noqa: B008
         return next(self.ask_each(question, [evidence], **options))
