@@ -1,0 +1,238 @@
+"""The compiled loop that runs a program's steps, and keeps every table within the range of floats.
+
+A table's entries share one power of two, and the exponents of its least positive and its largest entry are known. If
+those prove that no term of a step can underflow or overflow, the step is plain. Otherwise it is wide: each entry of
+its result gets an exponent of its own, until a later table is narrow enough to share one again.
+"""
+
+import sys
+from typing import NamedTuple
+
+from aosolve.arrays import F64, I32, I64, U8
+from aosolve.eliminate.axes import Operation, Share, Table, find_axes, seek, set_axis, turn
+from aosolve.eliminate.blocked import Scratch, contract_blocked
+from aosolve.eliminate.program import Program
+from aosolve.eliminate.scalar import contract_small, contract_wide, note_extremes
+from aosolve.eliminate.steps import CHOOSE, LOAD, MAX, REPORT
+from aosolve.eliminate.trace import Trace, choose, report_marginal
+from aosolve.jit import inline, kernel, routine
+from aosolve.jit.simd import LANES
+from aosolve.model.tables import Tables
+from aosolve.numbers import wide
+
+PLAIN_EXPONENT = 970  # terms within 2**±this have a finite sum, and are normal floats
+UNSEEN = sys.float_info.max  # the least positive entry before there is one
+SMALL_TERMS = 160  # also few enough that a sum of products of residues is exact
+SLICE_NS = 4_000_000
+LARGE_NS = 500_000
+
+# Why `advance` returned.
+FINISHED, ZERO, PAUSED, LARGE_STEP, NO_EXPONENTS = range(5)
+# The items of Memory.meter. The work is in nominal nanoseconds.
+STEP, WORK, MULTIPLICATIONS, ENTRIES, LARGE_WORK = range(5)
+
+
+class Ranges(NamedTuple):
+    """By step."""
+
+    exponent: I64  # of the power of two that the entries share
+    low: I64  # the exponent of the least positive entry
+    high: I64
+    is_wide: U8
+
+
+class Memory(NamedTuple):
+    arena: F64
+    exponents: I64  # beside the arena's entries; empty until a step is wide
+    ranges: Ranges
+    moduli: F64  # see Operation
+    meter: I64
+
+
+class Ports(NamedTuple):
+    """What a program reads and writes. Variables go by rank."""
+
+    tables: Tables
+    fixed: I32  # the states of the conditioned variables, and 0 for the others
+    trace: Trace
+    marginals: F64
+    marginal_start: I64
+
+
+class Rows(NamedTuple):
+    """Runs that differ in a stretch of the input tables' entries. Each array has an equal share for each run."""
+
+    entries: F64
+    entry_start: int
+    mantissa: F64
+    exponent: I64
+    marginals: F64
+    states: I32
+
+
+@kernel
+def advance(program: Program, memory: Memory, ports: Ports, scratch: Scratch, stop: int) -> int:
+    """Run from the meter's step to `stop`, but not for long, and not into a step that should be shared out."""
+    meter, steps = memory.meter, program.steps
+    while meter[STEP] < stop:
+        step = meter[STEP]
+        if meter[WORK] > SLICE_NS:
+            return PAUSED
+        if steps.kind[step] == LOAD:
+            _load(program, memory, ports, scratch, step)
+        else:
+            status = _run_step(program, memory, ports, scratch, step, Share(0, 0, 0, 1))
+            if status != FINISHED:
+                return status
+        if not conclude(program, memory, scratch.buffers.extremes):
+            return ZERO
+    return FINISHED
+
+
+@kernel
+def run_share(program: Program, memory: Memory, ports: Ports, scratch: Scratch, share: Share) -> None:
+    """Part of the large step at which `advance` stopped."""
+    _run_step(program, memory, ports, scratch, memory.meter[STEP], share)
+
+
+@kernel
+def run_rows(program: Program, memory: Memory, ports: Ports, scratch: Scratch, rows: Rows, first: int) -> int:
+    """Whole runs from row `first`, for a while. Returns the first row that is not done."""
+    number, meter, root = len(rows.mantissa), memory.meter, program.backward - 1
+    inputs, begun = ports.tables.entries[rows.entry_start :][: len(rows.entries) // number], meter[WORK]
+    for row in range(first, number):
+        if meter[WORK] > begun + SLICE_NS // 2:
+            return row
+        for k in range(len(inputs)):
+            inputs[k] = rows.entries[row * len(inputs) + k]
+        meter[STEP], rows.mantissa[row] = program.repeated, 0.0
+        status = advance(program, memory, ports, scratch, program.backward)
+        if status == FINISHED:
+            rows.mantissa[row], rows.exponent[row] = memory.arena[program.offset[root]], memory.ranges.exponent[root]
+            status = advance(program, memory, ports, scratch, len(program.entries))
+            for k in range(len(ports.marginals)):
+                rows.marginals[row * len(ports.marginals) + k] = ports.marginals[k]
+            for k in range(len(ports.trace.states)):
+                rows.states[row * len(ports.trace.states) + k] = ports.trace.states[k]
+        if status > ZERO:
+            return row
+    return number
+
+
+@inline
+def _centring(ranges: Ranges, step: int) -> int:
+    """The exponent of the scale that centres a table's entries on 1."""
+    return min(max(-(ranges.low[step] + ranges.high[step]) >> 1, -1022), 1022)
+
+
+@inline
+def _table(program: Program, memory: Memory, step: int) -> Table:
+    offset, steps = program.offset[step], program.steps
+    exponents = memory.exponents[offset:] if memory.ranges.is_wide[step] else memory.exponents[:0]
+    scale = wide.power_of_two(_centring(memory.ranges, step))
+    return Table(memory.arena[offset:], exponents, steps.scope[steps.begin[step] : steps.end[step]], scale)
+
+
+@routine
+def _settle_range(ranges: Ranges, step: int, left: int, right: int) -> None:
+    """Decide whether the step is wide, and what power of two its entries share."""
+    shift = _centring(ranges, left) + _centring(ranges, right)
+    reach = max(ranges.high[left] + ranges.high[right] + shift, -(ranges.low[left] + ranges.low[right] + shift))
+    ranges.is_wide[step] = reach > PLAIN_EXPONENT or ranges.is_wide[left] or ranges.is_wide[right]
+    ranges.exponent[step] = ranges.exponent[left] + ranges.exponent[right] - (0 if ranges.is_wide[step] else shift)
+
+
+@routine
+def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, step: int, share: Share) -> int:
+    """A share of no threads stands for the whole step, provided that it is not large."""
+    steps, meter, entries, axes = program.steps, memory.meter, program.entries, scratch.axes
+    kind, left, right = steps.kind[step], steps.left[step], steps.right[step]
+    if kind != CHOOSE and kind != REPORT and not share.threads:
+        left, right = (left, right) if entries[left] >= entries[right] else (right, left)
+        steps.left[step], steps.right[step] = left, right
+        _settle_range(memory.ranges, step, left, right)
+        if memory.ranges.is_wide[step] and not len(memory.exponents):
+            return NO_EXPONENTS
+    out = _table(program, memory, step)
+    operation = Operation(
+        out, _table(program, memory, left), _table(program, memory, right), kind == MAX, memory.moduli
+    )
+    if kind == CHOOSE:
+        choose(operation, program.sizes, ports.trace)
+        meter[WORK] += 50 + 40 * len(ports.trace.context) + 5 * entries[step]
+        return FINISHED
+    if kind == REPORT:
+        first = ports.marginal_start[out.scope[0]]
+        report_marginal(operation, ports.marginals[first : first + program.sizes[out.scope[0]]])
+        return FINISHED
+    number, terms = find_axes(axes, program.sizes, out.scope, operation.left.scope, operation.right.scope), 1
+    for size in axes.size[:number]:
+        terms *= size
+    if not share.threads:
+        traffic = entries[step] + entries[left] + entries[right]
+        work = 8 * terms if len(out.exponents) else min(3 * terms, 500 + terms // 32 + traffic // 3)
+        meter[MULTIPLICATIONS] += terms
+        meter[ENTRIES] += entries[step]
+        if work > LARGE_NS:
+            meter[LARGE_WORK] = work
+            return LARGE_STEP
+        meter[WORK] += 60 + work
+        share = Share(0, 1, 0, 1)
+    if len(out.exponents):
+        contract_wide(operation, axes, number, scratch.loops, share)
+    elif terms <= SMALL_TERMS:
+        contract_small(operation, axes, number, scratch.loops, scratch.buffers.extremes)
+    else:
+        contract_blocked(operation, scratch, number, share)
+    return FINISHED
+
+
+@routine
+def _load(program: Program, memory: Memory, ports: Ports, scratch: Scratch, step: int) -> None:
+    steps, tables, axes, table = program.steps, ports.tables, scratch.axes, program.steps.left[step]
+    scope, source, stride = steps.scope[steps.begin[step] : steps.end[step]], tables.entry_start[table], 1
+    for k in range(tables.scope_start[table + 1] - 1, tables.scope_start[table] - 1, -1):
+        v = tables.scope[k]
+        for axis in range(len(scope)):
+            if scope[len(scope) - 1 - axis] == v:
+                set_axis(axes, axis, program.sizes[v], 0, stride, 0)
+        source, stride = source + stride * ports.fixed[v], stride * program.sizes[v]
+    seek(axes, len(scope), 0)
+    for entry in range(program.offset[step], program.offset[step] + program.entries[step]):
+        memory.arena[entry] = tables.entries[source]
+        note_extremes(scratch.buffers.extremes, tables.entries[source])
+        _, source, _ = turn(axes, len(scope), 0, source, 0)
+    memory.meter[WORK] += 30 + 2 * program.entries[step]
+
+
+@kernel
+def conclude(program: Program, memory: Memory, extremes: F64) -> bool:
+    """Record the range of the table just made, and move on. False if it is all zeros, as the root then is."""
+    step, ranges, least, largest = memory.meter[STEP], memory.ranges, UNSEEN, 0.0
+    memory.meter[STEP] += 1
+    for lane in range(LANES):
+        least, largest = min(least, extremes[lane]), max(largest, extremes[LANES + lane])
+        extremes[lane], extremes[LANES + lane] = UNSEEN, 0.0
+    if len(memory.moduli) or program.steps.kind[step] >= CHOOSE:
+        return True
+    if ranges.is_wide[step]:
+        first, end = program.offset[step], program.offset[step] + program.entries[step]
+        return _narrow(memory.arena[first:end], memory.exponents[first:end], ranges, step)
+    ranges.low[step], ranges.high[step] = wide.normalise(least, 0)[1], wide.normalise(largest, 0)[1]
+    return largest > 0
+
+
+@routine
+def _narrow(entries: F64, exponents: I64, ranges: Ranges, step: int) -> bool:
+    """Make a wide table plain if its entries can share an exponent. False if they are all zero."""
+    low, high = 1 << 62, -1 << 62
+    for k in range(len(entries)):
+        if entries[k]:
+            low, high = min(low, exponents[k]), max(high, exponents[k])
+    if low <= high <= low + 2 * PLAIN_EXPONENT:
+        centre = (low + high) >> 1
+        for k in range(len(entries)):
+            entries[k] *= wide.power_of_two(exponents[k] - centre if entries[k] else 0)
+        ranges.exponent[step] += centre
+        ranges.low[step], ranges.high[step], ranges.is_wide[step] = low - centre, high - centre, 0
+    return low <= high

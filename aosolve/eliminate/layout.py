@@ -1,0 +1,135 @@
+"""From a problem, a query and a plan to a program that fits in memory."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import I32, I64, lengths, owners, select, starts
+from aosolve.eliminate.interpreter import Ports
+from aosolve.eliminate.program import BEST_PASS, MARGINAL_PASS, NO_PASS, SAMPLE_PASS, Demand, Program, schedule
+from aosolve.eliminate.steps import MAX, SUM
+from aosolve.eliminate.trace import Trace
+from aosolve.eliminate.tree import CONDITIONED, FIRST, FIXED, SECOND, Outline, Tree, grow_tree
+from aosolve.engine import Query, Task
+from aosolve.model.problem import Problem, Scopes
+from aosolve.model.tables import Tables
+from aosolve.plan.contraction import Plan
+from aosolve.simplify.reduction import asked_about, is_projected
+
+BYTES_AN_ENTRY = 8
+TRIFLING_BYTES = 1 << 20  # less than the scratch space of a thread or two, so allowed under any limit
+TRIFLING_ENTRIES = 64  # conditioning on tables this small saves nothing
+THRIFTLESS_BYTES = 8 << 20  # up to here, keeping every table for the backward pass is quickest
+PASSES = {Task.MARGINALS: MARGINAL_PASS, Task.SAMPLES: SAMPLE_PASS, Task.MAXIMUM: BEST_PASS}
+
+
+class Layout(NamedTuple):
+    tables: Tables  # the problem's, with one more for each variable that has none
+    tree: Tree
+    program: Program
+    outer: I32  # the conditioned variables of the second algebra, or of the only one
+    inner: I32  # those of the first; if there are any, every outer variable is conditioned
+
+    def ports(self, task: Task) -> Ports:
+        sizes = self.tree.sizes
+        marginal_start = starts(sizes if task is Task.MARGINALS else [])
+        return Ports(
+            self.tables._replace(scope=self.tree.rank[self.tables.scope]),
+            np.zeros(len(sizes), np.int32),
+            Trace.room(len(sizes), int(task is Task.MAXIMUM), np.empty(0, np.int64)),
+            np.ones(marginal_start[-1]),  # which is right for a variable with one state
+            marginal_start,
+        )
+
+    def marginal_places(self) -> I64:
+        """Where the ports hold the marginal of each state, in the problem's order."""
+        return select(starts(self.tree.sizes), self.tree.rank)[1]
+
+
+def arena_bytes(program: Program) -> int:
+    return BYTES_AN_ENTRY * program.arena_entries
+
+
+def lay_out(problem: Problem, query: Query, plan: Plan, memory_bytes: float, changing: int = 0) -> Layout:
+    """Conditions on more variables than the plan does if its estimate of memory was too low.
+
+    The last `changing` tables may be given other entries between runs.
+    """
+    tables, pairs = _complete(problem, plan)
+    asked = asked_about(problem, query)
+    is_outer = asked | (query.task in (Task.MARGINALS, Task.SAMPLES))
+    phase = np.where(problem.sizes == 1, FIXED, np.where(is_outer, SECOND, FIRST)).astype(np.uint8)
+    phase[plan.conditioned] = CONDITIONED
+    algebras = (SUM, MAX) if query.task is Task.MAXIMUM else (MAX, SUM)
+    scopes = Scopes(tables.scope_start, tables.scope)
+    while True:
+        if (phase[~is_outer] == CONDITIONED).any():
+            phase[phase == SECOND] = CONDITIONED
+        tree = grow_tree(
+            Outline(
+                problem.sizes,
+                scopes,
+                pairs,
+                phase,
+                algebras,
+                problem.tables.number - changing if changing else tables.number,
+            )
+        )
+        largest = tree.entries.max()
+        if largest * BYTES_AN_ENTRY <= max(memory_bytes, TRIFLING_BYTES):
+            wanted = np.empty(len(asked), np.uint8)
+            wanted[tree.rank] = asked & (query.task is Task.MARGINALS)
+            program = _leanest(tree, Demand(PASSES.get(query.task, NO_PASS), wanted), memory_bytes)
+            if arena_bytes(program) <= max(memory_bytes, TRIFLING_BYTES) or largest <= TRIFLING_ENTRIES:
+                break
+        phase[_relieving_variable(tree, phase)] = CONDITIONED
+    conditioned = (phase == CONDITIONED).nonzero()[0].astype(np.int32)
+    tables = _indicators(tables, query, asked)
+    return Layout(tables, tree, program, conditioned[is_outer[conditioned]], conditioned[~is_outer[conditioned]])
+
+
+def _complete(problem: Problem, plan: Plan) -> tuple[Tables, I32]:
+    """The tables and the steps' operands, with tables of ones multiplied in for the variables that have none."""
+    tables, pairs = problem.tables, np.stack([plan.left, plan.right], axis=1, dtype=np.int32)
+    free = (np.bincount(tables.scope, minlength=len(problem.sizes)) == 0).nonzero()[0].astype(np.int32)
+    if not len(free):
+        return tables if tables.number else Tables.of([([], np.ones(1))]), pairs.ravel()
+    entry_start = starts(problem.sizes[free])
+    joined = tables.join(Tables(np.arange(len(free) + 1), free, entry_start, np.ones(entry_start[-1])))
+    pairs[pairs >= tables.number] += len(free)
+    added = np.arange(max(tables.number, 1), joined.number)
+    products = joined.number - 2 + added
+    products[:1] *= tables.number > 1  # without a step, the product so far is the first table
+    return joined, np.concatenate([pairs, np.stack([products, added], axis=1)], axis=None, dtype=np.int32)
+
+
+def _indicators(tables: Tables, query: Query, asked: np.ndarray) -> Tables:
+    """A table that acts only through its zeros becomes one of zeros and ones."""
+    if query.task is Task.COUNT:
+        return tables._replace(entries=np.sign(tables.entries))
+    if not is_projected(query):
+        return tables
+    hidden = np.bincount(owners(tables.scope_start), ~asked[tables.scope], tables.number) > 0
+    entries = np.where(hidden.repeat(lengths(tables.entry_start)), np.sign(tables.entries), tables.entries)
+    return tables._replace(entries=entries)
+
+
+def _leanest(tree: Tree, demand: Demand, memory_bytes: float) -> Program:
+    """Computing tables a second time costs less than fresh memory for them all, unless it saves little."""
+    whole = schedule(tree, demand)
+    if demand.purpose == NO_PASS or arena_bytes(whole) <= min(THRIFTLESS_BYTES, memory_bytes):
+        return whole
+    balanced = math.sqrt(tree.entries.sum() / tree.entries.max())
+    lean = min((schedule(tree, demand, 1 + balanced * factor) for factor in (0.5, 1, 1.5, 2.5)), key=arena_bytes)
+    return lean if arena_bytes(lean) < 0.8 * arena_bytes(whole) or arena_bytes(whole) > memory_bytes else whole
+
+
+def _relieving_variable(tree: Tree, phase: np.ndarray) -> int:
+    """The one that weighs most in the large tables, and of the second algebra if one of those weighs much at all."""
+    steps, log_sizes = tree.steps, np.log(tree.sizes)
+    scope, step_of = steps.scope[: steps.end[-1]], np.arange(len(steps.end)).repeat(steps.end - steps.begin)
+    log_entries = np.bincount(step_of, log_sizes[scope])
+    weight = np.bincount(scope, np.exp(log_entries - log_entries.max())[step_of], len(phase))[tree.rank]
+    outer_weight = weight * (phase == SECOND)
+    return int((outer_weight if outer_weight.max() > 0.1 * weight.max() else weight).argmax())

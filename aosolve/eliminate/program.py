@@ -1,0 +1,194 @@
+"""A tree's forward and backward passes as one list of steps, with a place in the arena for each table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64, U8
+from aosolve.eliminate.arena import Placing, place_tables
+from aosolve.eliminate.steps import CHOOSE, LOAD, MAX, REPORT, SUM, UNIT, Listing
+from aosolve.eliminate.tree import Tree
+from aosolve.jit import kernel, routine
+
+# What follows the forward pass.
+NO_PASS, MARGINAL_PASS, SAMPLE_PASS, BEST_PASS = range(4)
+
+
+class Program(NamedTuple):
+    """Steps before `repeated` run once. Each run then makes the root, which is step `backward` - 1, and the rest."""
+
+    steps: Listing
+    sizes: I32  # by rank
+    entries: I64  # by step
+    offset: I64  # by step: where its table lies in the arena
+    repeated: int
+    backward: int
+    arena_entries: int
+
+
+class Demand(NamedTuple):
+    """What the backward pass is for."""
+
+    purpose: int
+    wanted: U8  # by rank: the marginal is asked for
+
+
+class _Draft(NamedTuple):
+    steps: Listing
+    entries: I64
+    marks: I64  # the next step, Program.repeated and Program.backward
+    table: I32  # by node of the tree: the step that has its table, or -1
+    gradient: I32  # by node: the step that has the derivative of the root by its table
+    stack: I32
+
+
+class _Survey(NamedTuple):
+    source: I32  # by rank: the node that the marginal is read from
+    needed: U8  # by node: the backward pass has work at or below it
+    dropped: F64  # by node: the entries that are computed again to get its table; 0 for a checkpoint
+
+
+def schedule(tree: Tree, demand: Demand, thrift: float = 1.0) -> Program:
+    """The backward pass reads the tables of the forward pass.
+
+    With a `thrift` above 1 it finds only checkpoints, and computes the others again. A table is a checkpoint once it
+    and those dropped below it come to `thrift` times its size.
+    """
+    nodes, variables = len(tree.entries), len(tree.sizes)
+    most = 3 * nodes + 2 * variables if demand.purpose else nodes
+    steps, entries, marks = Listing.room(most, tree.steps.scope), np.ones(most, np.int64), np.ones(3, np.int64)
+    draft = _Draft(
+        steps, entries, marks, np.zeros(nodes, np.int32), np.zeros(nodes, np.int32), np.empty(nodes, np.int32)
+    )
+    _forward(draft, tree)
+    if demand.purpose:
+        survey = _Survey(np.zeros(variables, np.int32), np.zeros(nodes, np.uint8), np.zeros(nodes))
+        _backward(draft, tree, demand, survey, thrift)
+    number, repeated, backward = marks.tolist()
+    steps, placing = steps.first(number), Placing.room(entries[:number])
+    arena_entries = _place(steps, placing, repeated)
+    return Program(steps, tree.sizes, placing.entries, placing.offset, repeated, backward, arena_entries)
+
+
+@kernel
+def _place(steps: Listing, placing: Placing, repeated: int) -> int:
+    for step in range(1, len(steps.kind)):
+        placing.last_use[step] = step
+        if steps.kind[step] != LOAD:
+            for operand in (steps.left[step], steps.right[step]):
+                placing.last_use[operand] = len(steps.kind) if operand < repeated <= step else step
+    placing.last_use[UNIT] = len(steps.kind)
+    return place_tables(placing)
+
+
+@routine
+def _emit(draft: _Draft, kind: int, left: int, right: int, begin: int, end: int, entries: float) -> int:
+    steps, step = draft.steps, draft.marks[0]
+    draft.marks[0] += 1
+    steps.kind[step], steps.left[step], steps.right[step] = kind, left, right
+    steps.begin[step], steps.end[step], draft.entries[step] = begin, end, int(entries)
+    return step
+
+
+@routine
+def _compute(draft: _Draft, tree: Tree, node: int) -> int:
+    """The step that has the node's table, after steps for it and for whatever is missing below it."""
+    steps, table, depth = tree.steps, draft.table, 0
+    draft.stack[0] = node
+    while table[node] < 0:
+        top = draft.stack[depth]
+        kind, left, right = steps.kind[top], steps.left[top], steps.right[top]
+        if kind != LOAD and min(table[left], table[right]) < 0:
+            depth += 1
+            draft.stack[depth] = min(left, right) if table[min(left, right)] < 0 else max(left, right)
+            continue
+        if kind != LOAD:
+            left, right = table[left], table[right]
+        table[top] = _emit(draft, kind, left, right, steps.begin[top], steps.end[top], tree.entries[top])
+        depth -= 1
+    return table[node]
+
+
+@kernel
+def _forward(draft: _Draft, tree: Tree) -> None:
+    root = len(tree.entries) - 1
+    for stage in range(2):
+        for node in range(1, root + 1):
+            if (tree.varies[node] or not tree.varies[root]) == stage:
+                draft.table[node] = -1
+                _compute(draft, tree, node)
+        draft.marks[1 + stage] = draft.marks[0]
+
+
+@kernel
+def _backward(draft: _Draft, tree: Tree, demand: Demand, survey: _Survey, thrift: float) -> None:
+    _survey(tree, demand, survey, thrift)
+    steps = tree.steps
+    for node in range(len(tree.entries) - 1, 0, -1):
+        if survey.dropped[node]:
+            draft.table[node] = -1
+    for node in range(len(tree.entries) - 1, 0, -1):
+        if not survey.needed[node]:
+            continue
+        if demand.purpose == MARGINAL_PASS:
+            _differentiate(draft, tree, survey, node)
+        elif _chooses(tree, demand.purpose, node):
+            # The variables that the node eliminates come first in its operands.
+            left, right = steps.left[node], steps.right[node]
+            begin, end, entries = steps.begin[left], steps.begin[left], 1.0
+            kept = steps.scope[steps.begin[node]] if steps.begin[node] < steps.end[node] else len(tree.sizes)
+            while end < steps.end[left] and steps.scope[end] < kept:
+                end, entries = end + 1, entries * tree.sizes[steps.scope[end]]
+            room = entries if demand.purpose == SAMPLE_PASS else 1.0  # for the running sums that a draw searches
+            _emit(draft, CHOOSE, _compute(draft, tree, left), _compute(draft, tree, right), begin, end, room)
+
+
+@routine
+def _chooses(tree: Tree, purpose: int, node: int) -> bool:
+    """Whether a trace back assigns variables at the node."""
+    steps, left = tree.steps, tree.steps.left[node]
+    if steps.kind[node] != (MAX if purpose == BEST_PASS else SUM) or steps.begin[left] == steps.end[left]:
+        return False
+    return steps.begin[node] == steps.end[node] or steps.scope[steps.begin[left]] < steps.scope[steps.begin[node]]
+
+
+@routine
+def _survey(tree: Tree, demand: Demand, survey: _Survey, thrift: float) -> None:
+    steps, nodes = tree.steps, len(tree.entries)
+    for node in range(1, nodes):
+        for v in steps.scope[steps.begin[node] : steps.end[node]]:
+            if demand.wanted[v] and (not survey.source[v] or tree.entries[node] <= tree.entries[survey.source[v]]):
+                survey.source[v] = node
+    for node in survey.source:
+        survey.needed[node] = node != UNIT
+    for node in range(1, nodes):
+        dropped = tree.entries[node]
+        if steps.kind[node] != LOAD:
+            for operand in (steps.left[node], steps.right[node]):
+                survey.needed[node] |= survey.needed[operand]
+                if tree.varies[node] > tree.varies[operand]:  # that table stays anyway
+                    survey.dropped[operand] = 0.0
+                dropped += survey.dropped[operand]
+        survey.needed[node] |= demand.purpose != MARGINAL_PASS and _chooses(tree, demand.purpose, node)
+        survey.dropped[node] = dropped if dropped < thrift * tree.entries[node] else 0.0
+
+
+@routine
+def _differentiate(draft: _Draft, tree: Tree, survey: _Survey, node: int) -> None:
+    """A table times its derivative is the joint marginal of its scope, up to a factor."""
+    steps, gradient = tree.steps, draft.gradient[node]
+    for k in range(steps.begin[node], steps.end[node]):
+        if survey.source[steps.scope[k]] == node:
+            states = float(tree.sizes[steps.scope[k]])
+            marginal = _emit(draft, SUM, _compute(draft, tree, node), gradient, k, k + 1, states)
+            _emit(draft, REPORT, marginal, UNIT, k, k + 1, 1.0)
+    if steps.kind[node] == LOAD:
+        return
+    operand, other = steps.left[node], steps.right[node]
+    if tree.entries[operand] > tree.entries[other]:  # the large table is then dropped before its derivative is made
+        operand, other = other, operand
+    for _ in range(2):
+        if survey.needed[operand]:
+            factor, begin, end = _compute(draft, tree, other), steps.begin[operand], steps.end[operand]
+            draft.gradient[operand] = _emit(draft, SUM, gradient, factor, begin, end, tree.entries[operand])
+        operand, other = other, operand

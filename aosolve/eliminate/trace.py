@@ -1,0 +1,135 @@
+"""The steps of a backward pass that give answers: marginals, the best assignment, and samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64
+from aosolve.eliminate.axes import Operation, Table
+from aosolve.eliminate.scalar import wide_term
+from aosolve.jit import routine
+from aosolve.numbers import wide
+from aosolve.numbers.random import mix, random_float
+
+
+class Trace(NamedTuple):
+    """Assignments that grow from the root down, side by side."""
+
+    states: I32  # for each rank, its state in each row
+    context: I64  # by row: the entries of the current step's operands that agree with it
+    link: I32  # by row: the next in its bucket, or -1
+    buckets: I32  # the first row in each, by the hash of the context
+    random: I64  # the generator's state; empty where the best is chosen
+
+    @staticmethod
+    def room(variables: int, rows: int, random: I64) -> "Trace":
+        link, buckets = np.empty((2, rows), np.int32)
+        return Trace(np.zeros(variables * rows, np.int32), np.empty(rows, np.int64), link, buckets, random)
+
+
+class Terms(NamedTuple):
+    """Term k is the product of entry left + k × left_stride of one operand and the like of the other."""
+
+    number: int
+    left: int
+    left_stride: int
+    right: int
+    right_stride: int
+
+
+@routine
+def _term(operation: Operation, terms: Terms, k: int) -> tuple[float, int]:
+    i, j = terms.left + k * terms.left_stride, terms.right + k * terms.right_stride
+    return wide_term(operation.left, i, operation.right, j)
+
+
+@routine
+def _heaviest(operation: Operation, terms: Terms) -> int:
+    best, weight, exponent = 0, 0.0, 0
+    for k in range(terms.number):
+        term, term_exponent = _term(operation, terms, k)
+        if term > weight if term_exponent == exponent else wide.less(weight, exponent, term, term_exponent):
+            best, weight, exponent = k, term, term_exponent
+    return best
+
+
+@routine
+def _weigh(operation: Operation, terms: Terms, shares: F64) -> float:
+    """The terms as floats in the right proportion, and their sum."""
+    weight, exponent = _term(operation, terms, _heaviest(operation, terms))
+    total = 0.0
+    for k in range(terms.number):
+        term, term_exponent = _term(operation, terms, k)
+        share, share_exponent = wide.normalise(term / weight, term_exponent - exponent)
+        shares[k] = share * wide.power_of_two(share_exponent)
+        total += shares[k]
+    return total
+
+
+@routine
+def report_marginal(operation: Operation, marginal: F64) -> None:
+    total = _weigh(operation, Terms(len(marginal), 0, 1, 0, 0), marginal)
+    for state in range(len(marginal)):
+        marginal[state] /= total
+
+
+@routine
+def _add_context(trace: Trace, sizes: I32, operand: Table, chosen: int) -> int:
+    """Append the operand's assigned variables to each context. Returns their number of assignments."""
+    rows, assignments = len(trace.context), 1
+    for v in operand.scope[min(chosen, len(operand.scope)) :]:
+        assignments *= sizes[v]
+        for row in range(rows):
+            trace.context[row] = trace.context[row] * sizes[v] + trace.states[v * rows + row]
+    return assignments
+
+
+@routine
+def choose(operation: Operation, sizes: I32, trace: Trace) -> None:
+    """Assign the variables that a step eliminated, in each row. Rows with the same context share their work."""
+    rows, chosen, running, number = len(trace.context), operation.out.scope, operation.out.entries, 1
+    for v in chosen:
+        number *= sizes[v]
+    for row in range(rows):
+        trace.context[row], trace.buckets[row] = 0, -1
+    left_stride = _add_context(trace, sizes, operation.left, len(chosen))
+    right_stride = _add_context(trace, sizes, operation.right, len(chosen))
+    for row in range(rows):
+        bucket = mix(trace.context[row]) % rows
+        trace.link[row], trace.buckets[bucket] = trace.buckets[bucket], row
+    for bucket in range(rows):
+        while trace.buckets[bucket] >= 0:
+            row, trace.buckets[bucket] = trace.buckets[bucket], -1
+            context = trace.context[row]
+            left, right = divmod(context, right_stride)
+            terms = Terms(number, left, left_stride, right, right_stride if len(operation.right.scope) else 0)
+            if not len(trace.random):
+                _assign(trace, sizes, chosen, row, _heaviest(operation, terms))
+                continue
+            _weigh(operation, terms, running)
+            for k in range(1, number):
+                running[k] += running[k - 1]
+            while row >= 0:
+                following = trace.link[row]
+                if trace.context[row] == context:
+                    _assign(trace, sizes, chosen, row, _draw(running[:number], trace.random))
+                else:
+                    trace.link[row], trace.buckets[bucket] = trace.buckets[bucket], row
+                row = following
+
+
+@routine
+def _draw(running: F64, random: I64) -> int:
+    """The first place whose running sum exceeds a uniform point, which is never a term of zero."""
+    point, low, high = random_float(random) * running[len(running) - 1], 0, len(running) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if running[middle] > point else (middle + 1, high)
+    return low
+
+
+@routine
+def _assign(trace: Trace, sizes: I32, scope: I32, row: int, index: int) -> None:
+    for k in range(len(scope) - 1, -1, -1):
+        index, state = divmod(index, sizes[scope[k]])
+        trace.states[scope[k] * len(trace.context) + row] = state

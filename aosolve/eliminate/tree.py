@@ -1,0 +1,186 @@
+"""A plan's contraction tree with its scopes worked out.
+
+Variables are renumbered by rank, their order of elimination, and every table keeps its variables in that order with
+the last one changing fastest. So any two tables agree on the order of the variables that they share, and no step
+transposes anything.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64, U8
+from aosolve.eliminate.steps import LOAD, SUM, UNIT, Listing
+from aosolve.jit import kernel, routine
+from aosolve.model.problem import Scopes
+
+# A variable's phase: eliminated in the first algebra or in the second, or else in no scope, because it has one state
+# or is conditioned.
+FIRST, SECOND, FIXED, CONDITIONED = range(4)
+
+
+class Outline(NamedTuple):
+    """A tree before its scopes are known."""
+
+    sizes: I32
+    scopes: Scopes  # of the input tables
+    pairs: I32  # the two operands of each step of the plan, end to end
+    phase: U8  # by variable
+    algebras: tuple[int, int]  # SUM or MAX, by phase
+    steady: int  # the input tables from this one on may change between runs
+
+
+class Tree(NamedTuple):
+    """The forward pass. Each step but the last is an operand of one later step, and eliminates in one algebra."""
+
+    steps: Listing
+    rank: I32  # by variable; those that are in no scope come last
+    sizes: I32  # by rank
+    varies: U8  # by step: it depends on a conditioned variable, or on a table that changes between runs
+    entries: F64  # by step
+
+
+class _Variables(NamedTuple):
+    phase: U8
+    tables: I32  # how many have it
+    position: I64  # its latest place in the scopes
+    rank: I32
+
+
+class _Growth(NamedTuple):
+    steps: Listing
+    covered: I32  # beside each variable of a scope: how many of its tables lie below the step
+    step_of: I32  # by node of the plan
+    state: I64  # the next step, the next rank, and the algebra of each phase
+
+
+def grow_tree(outline: Outline) -> Tree:
+    sizes, scopes, pairs, phase, algebras, steady = outline
+    n, most = len(sizes), 3 * len(scopes.start) + len(pairs)
+    tables, room = np.bincount(scopes.var, minlength=n).astype(np.int32), 16 * len(scopes.var)
+    number = 0
+    while not number:
+        variables = _Variables(phase, tables, np.full(n, -1), np.full(n, -1, np.int32))
+        steps = Listing.room(most, np.empty(room, np.int32))
+        growth = _Growth(steps, np.empty(room, np.int32), np.empty(most, np.int32), np.array([1, 0, *algebras]))
+        number, room = _grow(growth, variables, scopes, pairs), 4 * room
+    ranked = np.empty_like(sizes)
+    ranked[variables.rank] = sizes
+    tree = Tree(steps.first(number), variables.rank, ranked, np.zeros(number, np.uint8), np.empty(number))
+    _measure(tree, scopes, phase, steady)
+    return tree
+
+
+def widened(tree: Tree, size: int) -> Tree:
+    """With a new last variable in every computed table, so that one run does the work of `size`, side by side."""
+    steps, computed = tree.steps, tree.steps.kind != LOAD
+    scope = np.insert(steps.scope[: steps.end[-1]], steps.end[computed], len(tree.sizes))
+    added = computed.cumsum()
+    return tree._replace(
+        steps=steps._replace(begin=steps.begin + added - computed, end=steps.end + added, scope=scope),
+        sizes=np.append(tree.sizes, np.int32(size)),
+        entries=tree.entries * np.where(computed, size, 1),
+    )
+
+
+@kernel
+def _grow(growth: _Growth, variables: _Variables, scopes: Scopes, pairs: I32) -> int:
+    """The number of steps, or 0 if the scopes need more room."""
+    steps, leaves = growth.steps, len(scopes.start) - 1
+    for k in range(max(len(pairs), 1)):
+        node = pairs[k] if len(pairs) else 0
+        if node < leaves:
+            scope = scopes.var[scopes.start[node] : scopes.start[node + 1]]
+            if steps.end[growth.state[0] - 1] + 3 * len(scope) > len(steps.scope):
+                return 0
+            step = _open_step(growth, LOAD, node, UNIT)
+            for v in scope:
+                if variables.phase[v] < FIXED:
+                    _include(growth, variables, step, v, 1)
+            growth.step_of[node] = _eliminate(growth, variables, step, False)
+        if k & 1:
+            left, right = growth.step_of[pairs[k - 1]], growth.step_of[node]
+            width = steps.end[left] - steps.begin[left] + steps.end[right] - steps.begin[right]
+            if steps.end[growth.state[0] - 1] + 2 * width > len(steps.scope):
+                return 0
+            growth.step_of[leaves + k // 2] = _eliminate(growth, variables, _join(growth, variables, left, right), True)
+    for v in range(len(variables.rank)):
+        if variables.rank[v] < 0:
+            variables.rank[v] = growth.state[1]
+            growth.state[1] += 1
+    return growth.state[0]
+
+
+@routine
+def _open_step(growth: _Growth, kind: int, left: int, right: int) -> int:
+    steps, step = growth.steps, growth.state[0]
+    growth.state[0] += 1
+    steps.kind[step], steps.left[step], steps.right[step] = kind, left, right
+    steps.begin[step] = steps.end[step] = steps.end[step - 1]
+    return step
+
+
+@routine
+def _include(growth: _Growth, variables: _Variables, step: int, v: int, covered: int) -> None:
+    steps, place = growth.steps, variables.position[v]
+    if not (steps.begin[step] <= place < steps.end[step] and steps.scope[place] == v):
+        place = variables.position[v] = steps.end[step]
+        steps.scope[place], growth.covered[place] = v, 0
+        steps.end[step] += 1
+    growth.covered[place] += covered
+
+
+@routine
+def _join(growth: _Growth, variables: _Variables, left: int, right: int) -> int:
+    steps, step = growth.steps, _open_step(growth, SUM, left, right)
+    for operand in (left, right):
+        for k in range(steps.begin[operand], steps.end[operand]):
+            _include(growth, variables, step, steps.scope[k], growth.covered[k])
+    return step
+
+
+@routine
+def _eliminate(growth: _Growth, variables: _Variables, step: int, free: bool) -> int:
+    """Drop the variables whose tables are all below the step. Unless it is `free` to, a new step does that."""
+    steps = growth.steps
+    for phase in range(2):
+        ready = waiting = False
+        for k in range(steps.begin[step], steps.end[step]):
+            v = steps.scope[k]
+            waiting |= variables.phase[v] < phase
+            ready |= variables.phase[v] == phase and growth.covered[k] == variables.tables[v]
+        if waiting or not ready:
+            continue
+        step, free = step if free else _join(growth, variables, step, UNIT), False
+        steps.kind[step], end = growth.state[2 + phase], steps.begin[step]
+        for k in range(steps.begin[step], steps.end[step]):
+            v = steps.scope[k]
+            if variables.phase[v] == phase and growth.covered[k] == variables.tables[v]:
+                variables.rank[v] = growth.state[1]
+                growth.state[1] += 1
+            else:
+                steps.scope[end], growth.covered[end] = v, growth.covered[k]
+                end += 1
+        steps.end[step] = end
+    return step
+
+
+@kernel
+def _measure(tree: Tree, scopes: Scopes, phase: U8, steady: int) -> None:
+    """Sort each scope by rank, and fill in the sizes and what varies."""
+    steps = tree.steps
+    tree.entries[UNIT] = 1.0
+    for step in range(1, len(steps.kind)):
+        scope, left, tree.entries[step] = steps.scope[steps.begin[step] : steps.end[step]], steps.left[step], 1.0
+        for k in range(len(scope)):
+            rank, place = tree.rank[scope[k]], k
+            tree.entries[step] *= tree.sizes[rank]
+            while place and scope[place - 1] > rank:
+                scope[place], place = scope[place - 1], place - 1
+            scope[place] = rank
+        if steps.kind[step] != LOAD:
+            tree.varies[step] = tree.varies[left] | tree.varies[steps.right[step]]
+            continue
+        tree.varies[step] = left >= steady
+        for v in scopes.var[scopes.start[left] : scopes.start[left + 1]]:
+            tree.varies[step] |= phase[v] == CONDITIONED

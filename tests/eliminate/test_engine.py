@@ -1,0 +1,186 @@
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aosolve.eliminate.engine import solve
+from aosolve.eliminate.prepared import Prepared, with_likelihoods
+from aosolve.engine import Query, Run, Settings, Task, finish
+from aosolve.model.problem import Problem
+from aosolve.model.tables import Tables
+from aosolve.plan.contraction import Plan
+from aosolve.plan.planner import Planner
+from aosolve.simplify.evidence import absorb
+from aosolve.simplify.tabulate import tabulate
+
+from oracle import check
+from strategies import QUERIES, questions, seeds
+
+
+def random_plan(problem, seed, conditioned=0):
+    rng, m = np.random.default_rng(seed), problem.tables.number
+    roots, pairs = list(range(m)), []
+    while len(roots) > 1:
+        pairs.append([roots.pop(rng.integers(len(roots))) for _ in range(2)])
+        roots.append(m + len(pairs) - 1)
+    left, right = np.array(pairs, np.int32).reshape(-1, 2).T
+    return Plan(left, right, rng.permutation(len(problem.sizes))[:conditioned].astype(np.int32), 0, 0, 0)
+
+
+def answer(problem, query, plan=None, run=None, **settings):
+    plan = plan or Planner(problem.sizes, problem.scopes(), query, Settings()).best
+    return finish(solve(problem, query, Settings(**settings), run or Run(), plan))
+
+
+@pytest.mark.parametrize("kind", QUERIES)
+@given(data=st.data(), seed=seeds, conditioned=st.sampled_from([0, 0, 1, 3]))
+def test_any_tree_and_conditioning_agree_with_brute_force(kind, data, seed, conditioned):
+    problem, query = data.draw(questions([kind]))
+    reduction = absorb(problem, query)
+    tables = tabulate(reduction.problem)
+    check(problem, query, reduction.lift(answer(tables, reduction.query, random_plan(tables, seed, conditioned))))
+
+
+def wide_problem(seed, spread=1.0, zeros=0.1):
+    """Too large for the oracle, and large enough that every kind of block and lane is met."""
+    rng = np.random.default_rng(seed)
+    choices = [[2], [2, 3], [3], [2, 4, 5], [2, 7, 11], [2, 3, 131, 263], [2, 16, 70]][seed % 7]
+    sizes = rng.choice(choices, 18).astype(np.int32)
+    sizes = sizes[: np.searchsorted(np.log2(sizes).cumsum(), 18.1)]
+    scopes = [rng.permutation(len(sizes))[: rng.integers(1, len(sizes) + 1)] for _ in range(rng.integers(2, 7))]
+    tables = [(s, np.exp(spread * rng.uniform(-1, 1, sizes[s])) * (rng.random(sizes[s]) >= zeros)) for s in scopes]
+    return Problem(sizes, Tables.of(tables))
+
+
+def log_joint(problem):
+    joint = np.zeros(problem.sizes)
+    for scope, table in problem.tables.each(problem.sizes):
+        shape = np.ones(len(problem.sizes), int)
+        shape[scope] = problem.sizes[scope]
+        with np.errstate(divide="ignore"):
+            joint += np.log(table).transpose(scope.argsort()).reshape(shape)
+    return joint
+
+
+def log_of(weight):
+    return weight.log10 * math.log(10)
+
+
+@pytest.mark.parametrize("seed", range(42))
+def test_large_steps_agree_with_the_joint_table(seed):
+    problem = wide_problem(seed, spread=600 if seed % 6 == 5 else 1)
+    plan, joint = random_plan(problem, seed), log_joint(problem)
+    settings = {"threads": 1 + seed % 2, "memory_bytes": 1 if seed % 3 == 0 else 1 << 30}
+    shares = np.exp(joint - joint.max())
+    found = answer(problem, Query(Task.MARGINALS), plan, **settings)
+    assert log_of(found.weight) == pytest.approx(joint.max() + math.log(shares.sum()), abs=1e-9)
+    axes = set(range(joint.ndim))
+    marginals = np.concatenate([shares.sum(tuple(axes - {v})) for v in sorted(axes)]) / shares.sum()
+    np.testing.assert_allclose(found.marginals, marginals, rtol=1e-8, atol=1e-290)
+    best = answer(problem, Query(Task.MAXIMUM), plan, **settings)
+    assert log_of(best.weight) == pytest.approx(joint.max(), abs=1e-9)
+    assert joint[tuple(best.assignment)] == pytest.approx(joint.max(), abs=1e-9)
+    assert answer(problem, Query(Task.COUNT), plan, **settings).solutions == np.isfinite(joint).sum()
+
+
+def disjoint_union(*problems):
+    first = np.cumsum([0] + [len(problem.sizes) for problem in problems])
+    tables = [p.tables._replace(scope=p.tables.scope + np.int32(shift)) for p, shift in zip(problems, first)]
+    return Problem(np.concatenate([problem.sizes for problem in problems]), tables[0].join(*tables[1:]))
+
+
+@pytest.mark.parametrize("seed", range(7))
+@pytest.mark.parametrize("projected", [False, True])
+def test_counts_beyond_floats_are_exact(seed, projected):
+    parts = [wide_problem(seed + 7 * k, zeros=0.2) for k in range(6 + 4 * projected)]
+    parts = [part for part in parts if np.isfinite(log_joint(part)).any()]
+    problem, counts, shown = disjoint_union(*parts), [], []
+    for part in parts:
+        hidden = int(projected)
+        counts.append(int(np.isfinite(log_joint(part)).any(axis=tuple(range(hidden))).sum()))
+        shown += [False] * hidden + [True] * (len(part.sizes) - hidden)
+    query = Query(Task.COUNT, np.flatnonzero(shown).astype(np.int32) if projected else None)
+    assert math.prod(counts) > 2**53
+    plan = Planner(problem.sizes, problem.scopes(), query._replace(task=Task.MAXIMUM), Settings()).best
+    assert answer(problem, query, plan, memory_bytes=1 << (30 if seed % 2 else 21)).solutions == math.prod(counts)
+
+
+def chain(length, table):
+    return Problem(np.full(length, 2, np.int32), Tables.of(([v, v + 1], np.array(table)) for v in range(length - 1)))
+
+
+@pytest.mark.parametrize("conditioned", [[], [7, 1500]])
+def test_a_long_chain_counts_a_fibonacci_number(conditioned):
+    problem, a, b = chain(3000, [1.0, 1, 1, 0]), 1, 2
+    for _ in range(2999):
+        a, b = b, a + b
+    plan = Planner(problem.sizes, problem.scopes(), Query(Task.COUNT), Settings()).best
+    assert answer(problem, Query(Task.COUNT), plan._replace(conditioned=np.array(conditioned, np.int32))).solutions == b
+
+
+def test_an_entry_far_below_its_neighbour_still_decides():
+    pulls = [([0], np.array(table)) for table in [[1, 1e-300]] * 8 + [[5e-324, 1]] * 8]
+    problem = Problem(np.array([2], np.int32), Tables.of(pulls))
+    plan = Plan(
+        np.array([0, *range(16, 30)], np.int32), np.arange(1, 16, dtype=np.int32), np.empty(0, np.int32), 0, 0, 0
+    )
+    for kind in ("sum", "marginals", "mpe", "samples"):
+        check(problem, QUERIES[kind](None), answer(problem, QUERIES[kind](None), plan))
+
+
+@pytest.mark.parametrize("conditioned", [0, 2])
+def test_samples_follow_the_weights(conditioned):
+    rng, sizes = np.random.default_rng(1), np.array([2, 3, 2, 3, 2], np.int32)
+    scopes = [[0, 1], [1, 2], [0, 3], [3, 2], [1]]
+    problem = Problem(sizes, Tables.of((scope, 0.3 + rng.random(sizes[scope])) for scope in scopes))
+    found = answer(problem, Query(Task.SAMPLES, samples=50_000), random_plan(problem, 0, conditioned))
+    expected = np.exp(log_joint(problem)).ravel()
+    expected *= 50_000 / expected.sum()
+    observed = np.bincount(np.ravel_multi_index(found.samples.T, sizes), minlength=72)
+    assert ((observed - expected) ** 2 / expected).sum() < 115  # the 99.9th percentile, for 71 degrees of freedom
+
+
+def grid(side):
+    rng, cells = np.random.default_rng(0), np.arange(side * side).reshape(side, side)
+    edges = [*zip(cells[:-1].flat, cells[1:].flat), *zip(cells[:, :-1].flat, cells[:, 1:].flat)]
+    return Problem(np.full(side * side, 2, np.int32), Tables.of((edge, 0.1 + rng.random(4)) for edge in edges))
+
+
+@pytest.mark.parametrize("kind", ["sum", "marginals", "mpe"])
+def test_a_memory_limit_costs_time_and_not_the_answer(kind):
+    problem, query, run = grid(17), QUERIES[kind](None), Run()
+    plan = Planner(problem.sizes, problem.scopes(), query, Settings()).best
+    free = answer(problem, query, plan)
+    tracemalloc.start()
+    capped = answer(problem, query, plan, run, memory_bytes=4 << 20)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert run.statistics["branches"] > 1
+    assert peak < 6 << 20
+    assert capped.weight.log10 == pytest.approx(free.weight.log10, abs=1e-9)
+    assert kind != "marginals" or capped.marginals == pytest.approx(free.marginals)
+    assert kind != "mpe" or (capped.assignment == free.assignment).all()
+
+
+def test_propagation_prunes_branches():
+    problem, run = chain(12, [1.0, 0, 0, 1]), Run()
+    assert answer(problem, Query(Task.COUNT), random_plan(problem, 0, 10), run).solutions == 2
+    assert run.statistics["branches"] == 2
+
+
+@pytest.mark.parametrize("kind", ["sum", "marginals", "some marginals", "mpe", "mmap"])
+@given(data=st.data(), seed=seeds, conditioned=st.sampled_from([0, 0, 0, 1]))
+def test_prepared_rows_agree_with_brute_force(kind, data, seed, conditioned):
+    problem, query = data.draw(questions([kind]))
+    problem, rng = Problem(problem.sizes, problem.tables), np.random.default_rng(seed)
+    observed = rng.permutation(len(problem.sizes))[: rng.integers(4)].astype(np.int32)
+    weighted = with_likelihoods(problem, observed)
+    prepared = Prepared(problem, observed, query, Settings(), random_plan(weighted, seed, conditioned))
+    likelihoods = rng.choice([0, 0.5, 1, 1e-300], (3, problem.sizes[observed].sum()))
+    answers = finish(prepared.solve(likelihoods))
+    for row, evidence in enumerate(likelihoods):
+        tables = weighted.tables._replace(entries=np.concatenate([problem.tables.entries, evidence]))
+        check(weighted._replace(tables=tables), query, answers.row(row))
