@@ -6,15 +6,17 @@ of its result, and the caller provides the room.
 
 import numpy as np
 
-from aosolve.arrays import I32
+from aosolve.arrays import I32, I64
 from aosolve.jit import routine
+
+Digits = I32 | I64
 
 LIMB_BITS = 31
 LIMB_MASK = (1 << LIMB_BITS) - 1
 
 
 @routine
-def assign(result: I32, value: int) -> int:
+def assign(result: Digits, value: int) -> int:
     """result = value, which is not negative."""
     length = 0
     while value:
@@ -25,7 +27,7 @@ def assign(result: I32, value: int) -> int:
 
 
 @routine
-def add(result: I32, a: I32, b: I32) -> int:
+def add(result: Digits, a: Digits, b: Digits) -> int:
     """result = a + b. The result may start where either does."""
     carry, length = 0, max(len(a), len(b))
     for k in range(length):
@@ -36,7 +38,7 @@ def add(result: I32, a: I32, b: I32) -> int:
 
 
 @routine
-def multiply(result: I32, a: I32, b: I32) -> int:
+def multiply(result: Digits, a: Digits, b: Digits) -> int:
     """result = a × b. The result overlaps neither, and has room for len(a) + len(b) digits."""
     if len(a) == 0 or len(b) == 0:
         return 0
@@ -53,6 +55,6 @@ def multiply(result: I32, a: I32, b: I32) -> int:
     return length if result[length - 1] else length - 1
 
 
-def to_int(digits: I32) -> int:
+def to_int(digits: Digits) -> int:
     bits = np.unpackbits(digits.astype("<i4").view(np.uint8), bitorder="little").reshape(-1, 32)[:, :LIMB_BITS]
     return int.from_bytes(np.packbits(bits, axis=None, bitorder="little").tobytes(), "little")

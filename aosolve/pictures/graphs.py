@@ -76,7 +76,7 @@ def and_or_graph(network: Network, tree: PseudoTree) -> Drawing:
             if all(entries):
                 label = network.variables.states(v)[state] if v < len(network.variables) else str(state)
                 and_node = drawing.add(Node(label, 2 * len(path) + 1, "box"))
-                drawing.join(Edge(node, and_node, label=f"{math.prod(entries):.3g}" if problem.tables.number else ""))
+                drawing.join(Edge(node, and_node, label="" if (weight := math.prod(entries)) == 1 else f"{weight:.3g}"))
                 for child in (tree.parent == v).nonzero()[0].tolist():
                     drawing.join(Edge(and_node, expand(child, longer)))
         if not any(edge.tail == node for edge in drawing.edges):

@@ -1,18 +1,22 @@
 """A drawing as SVG: each node sits in its row, as near as it can to the mean of its neighbours."""
 
 import math
+from collections.abc import Iterator
 from html import escape
 from itertools import accumulate
 from statistics import fmean
 
-from aosolve.pictures.drawing import Drawing, Edge, Node, legible
+import numpy as np
+
+from aosolve.pictures.drawing import Drawing, Node, legible
 
 Point = tuple[float, float]
 
-ROW_HEIGHT, HALF_HEIGHT, GAP, MARGIN, LETTER = 72, 14, 26, 40, 7.6
+ROW_HEIGHT, HALF_HEIGHT, GAP, MARGIN, LETTER = 80, 15, 34, 30, 8
 SWEEPS = 24
+BOWS = (0, 0.25, -0.25, 0.45, -0.45, 0.7, -0.7)
 STYLE = """
-text { font: 13px sans-serif; text-anchor: middle; dominant-baseline: central; fill: #1c2530 }
+text { font: 13px sans-serif; text-anchor: middle; fill: #1c2530 }
 ellipse, rect, circle { stroke: #1c2530; stroke-width: 1.2 }
 ellipse { fill: #e7effa } rect { fill: #fdf3dc } circle { fill: #b3261e; stroke: none } .page { fill: white; stroke: none }
 path { fill: none; stroke: #1c2530; stroke-width: 1.2 } marker path { fill: #1c2530; stroke: none }
@@ -80,17 +84,33 @@ def rim(node: Node, centre: Point, towards: Point) -> Point:
     return centre[0] + dx / scale, centre[1] + dy / scale
 
 
-def control_point(edge: Edge, points: list[Point]) -> Point:
-    """An edge bows unless it joins neighbouring rows, so that it passes by the nodes in between."""
-    (x1, y1), (x2, y2) = points[edge.tail], points[edge.head]
-    length = math.hypot(x2 - x1, y2 - y1) or 1
-    straight = abs(y2 - y1) == ROW_HEIGHT and edge.style in ("arrow", "line")
-    bow = 0 if straight else min(0.35, 140 / length) * (-1 if edge.style == "arrow" else 1)
-    return (x1 + x2) / 2 - bow * (y2 - y1), (y1 + y2) / 2 + bow * (x2 - x1)
+def control_points(drawing: Drawing, points: list[Point]) -> Iterator[Point]:
+    """Each edge bows as little as lets it pass the nodes in between, and keep clear of its parallel edges."""
+    xs, ys = np.array(points).reshape(-1, 2).T
+    reach, taken = np.array([half_width(node) + 6 for node in drawing.nodes]), set()
+    along = np.linspace(0.05, 0.95, 19)[:, None]
+    for edge in drawing.edges:
+        ends = sorted((edge.tail, edge.head))
+        (x1, y1), (x2, y2) = (points[end] for end in ends)
+        near = np.setdiff1d(np.flatnonzero((ys >= min(y1, y2)) & (ys <= max(y1, y2))), ends)
+        choices = []
+        for bow in (bow for bow in BOWS if (*ends, bow) not in taken):
+            bend = (x1 + x2) / 2 - bow * (y2 - y1), (y1 + y2) / 2 + bow * (x2 - x1)
+            x, y = (
+                (1 - along) ** 2 * a + 2 * along * (1 - along) * b + along**2 * c
+                for a, b, c in zip((x1, y1), bend, (x2, y2))
+            )
+            crossed = ((abs(x - xs[near]) < reach[near]) & (abs(y - ys[near]) < HALF_HEIGHT + 4)).any(axis=0).sum()
+            choices.append((crossed, abs(bow), bow, bend))
+            if not crossed or abs(y2 - y1) == ROW_HEIGHT:
+                break
+        *_, bow, bend = min(choices)
+        taken.add((*ends, bow))
+        yield bend
 
 
 def text(words: str, x: float, y: float, style: str) -> str:
-    return f'<text class="{style}" x="{x:.1f}" y="{y:.1f}">{escape(legible(words))}</text>' if words else ""
+    return f'<text class="{style}" x="{x:.1f}" y="{y + 4:.1f}">{escape(legible(words))}</text>' if words else ""
 
 
 def shape(node: Node, x: float, y: float) -> str:
@@ -109,8 +129,7 @@ def svg(drawing: Drawing) -> str:
     corners = [(x - half_width(node), y) for node, (x, y) in zip(nodes, points)] or [(0, 0)]
     corners += [(x + right_reach(node), y) for node, (x, y) in zip(nodes, points)]
     paths, labels = [], []
-    for edge in drawing.edges:
-        bend = control_point(edge, points)
+    for edge, bend in zip(drawing.edges, control_points(drawing, points)):
         (x1, y1), (x2, y2) = (rim(nodes[end], points[end], bend) for end in (edge.tail, edge.head))
         style = edge.style + " faded" * nodes[edge.head].faded
         paths.append(f'<path class="{style}" d="M{x1:.1f} {y1:.1f} Q{bend[0]:.1f} {bend[1]:.1f} {x2:.1f} {y2:.1f}"/>')

@@ -154,7 +154,9 @@ class Model:
         from aosolve.queries.info import describe
 
         task = task or ("count" if self.network.kind in (Kind.CONSTRAINTS, Kind.WEIGHTED) else "pr")
-        return describe(self._observed(observe), self.question(task, over), bounds, Asking(task, self.variables, options))
+        return describe(
+            self._observed(observe), self.question(task, over), bounds, Asking(task, self.variables, options)
+        )
 
     def drawing(
         self, picture: str = "graph", observe: Observations | Evidence | None = None, **options: Unpack[Options]
