@@ -1,0 +1,123 @@
+"""The explored AND/OR graph, kept as a circuit of binary sums and products, for marginals, samples and assignments.
+
+Gate 0 stands for no solution and gate 1 for the empty assignment. Then comes a literal for each state of each variable,
+and then the gates that the search adds, each after both of its inputs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64, owners
+from aosolve.engine import Progress, Steps
+from aosolve.jit import inline, kernel
+from aosolve.numbers.random import random_float
+
+FIRST_LITERAL = 2
+PRODUCT = -1.0
+MOST_GATES = (1 << 31) - 1
+BYTES_PER_GATE = 24  # with the word that each pass over the circuit needs
+SLICE_GATES, SECONDS_PER_GATE = 1 << 20, 5e-9
+
+
+class Circuit(NamedTuple):
+    first_gate: int  # the one after the literals
+    left: I32
+    right: I32
+    odds: F64  # of a sum: the weight of its right input over that of its left. PRODUCT marks a product
+    used: I64  # one item
+
+    @staticmethod
+    def of(states: int = 0, capacity: int = 0) -> "Circuit":
+        first = FIRST_LITERAL + states
+        left, right = np.empty((2, first + capacity), np.int32)
+        return Circuit(first, left, right, np.empty(first + capacity), np.array([first]))
+
+    def compact(self, roots: I64) -> None:
+        """Keep only the gates that `roots` depend on, and renumber the roots."""
+        _compact(self, roots, np.zeros(self.used[0], np.int32))
+
+    def enlarged(self, capacity: int) -> "Circuit":
+        larger, used = Circuit.of(0, capacity - FIRST_LITERAL), self.used[0]
+        for old, new in zip(self[1:4], larger[1:4]):
+            new[:used] = old[:used]
+        return larger._replace(first_gate=self.first_gate, used=self.used)
+
+    def marginals(self, root: int) -> F64:
+        """Each literal's share of the root's weight."""
+        flow = np.zeros(self.used[0])
+        flow[root] = 1
+        _spread(self, flow)
+        return flow[FIRST_LITERAL : self.first_gate].copy()
+
+    def samples(self, root: int, state_start: I64, number: int, seed: int) -> Steps[I32]:
+        """Assignments drawn in proportion to their weight. Variables with no literal in the circuit are left at 0."""
+        n, var = len(state_start) - 1, owners(state_start)
+        drawn, stack = np.zeros((number, n), np.int32), np.empty(n + 1, np.int32)
+        random, batch = np.array([seed % 2**62]), 1 + SLICE_GATES // (4 * n + 1)
+        for first in range(0, number if n else 0, batch):
+            rows = drawn[first : first + batch].ravel()
+            _draw(self, root, var, state_start, rows, stack, random)
+            yield Progress(4 * len(rows) * SECONDS_PER_GATE)
+        return drawn
+
+
+@inline
+def add_gate(circuit: Circuit, left: int, right: int, odds: float) -> int:
+    gate = circuit.used[0]
+    circuit.left[gate], circuit.right[gate], circuit.odds[gate] = left, right, odds
+    circuit.used[0] = gate + 1
+    return gate
+
+
+@inline
+def times(circuit: Circuit, a: int, b: int) -> int:
+    return a * b if a == 1 or b == 1 else add_gate(circuit, a, b, PRODUCT)
+
+
+@kernel
+def _compact(circuit: Circuit, roots: I64, renamed: I32) -> None:
+    for root in roots:
+        renamed[root] = 1
+    for gate in range(len(renamed) - 1, circuit.first_gate - 1, -1):
+        if renamed[gate]:
+            renamed[circuit.left[gate]] = renamed[circuit.right[gate]] = 1
+    circuit.used[0] = circuit.first_gate
+    for gate in range(len(renamed)):
+        if gate < circuit.first_gate:
+            renamed[gate] = gate
+        elif renamed[gate]:
+            renamed[gate] = add_gate(
+                circuit, renamed[circuit.left[gate]], renamed[circuit.right[gate]], circuit.odds[gate]
+            )
+    for k in range(len(roots)):
+        roots[k] = renamed[roots[k]]
+
+
+@kernel
+def _spread(circuit: Circuit, flow: F64) -> None:
+    """A gate's flow is the probability that a solution drawn by weight passes through it."""
+    for gate in range(len(flow) - 1, circuit.first_gate - 1, -1):
+        odds = circuit.odds[gate]
+        flow[circuit.left[gate]] += flow[gate] if odds == PRODUCT else flow[gate] / (1 + odds)
+        if odds != 0:
+            flow[circuit.right[gate]] += flow[gate] if odds == PRODUCT else flow[gate] / (1 + 1 / odds)
+
+
+@kernel
+def _draw(circuit: Circuit, root: int, var: I32, state_start: I64, rows: I32, stack: I32, random: I64) -> None:
+    for row in range(0, len(rows), len(state_start) - 1):
+        stack[0], height = root, 1
+        while height:
+            height -= 1
+            gate = stack[height]
+            while gate >= circuit.first_gate:
+                odds = circuit.odds[gate]
+                if odds == PRODUCT:
+                    stack[height] = circuit.right[gate]
+                    height += 1
+                goes_left = odds == PRODUCT or random_float(random) * (1 + odds) < 1
+                gate = circuit.left[gate] if goes_left else circuit.right[gate]
+            if gate >= FIRST_LITERAL:
+                v = var[gate - FIRST_LITERAL]
+                rows[row + v] = gate - FIRST_LITERAL - state_start[v]

@@ -1,0 +1,114 @@
+"""AND/OR search on a static pseudo tree (paper, section 6): sets the traversal up, drives it, and reads its answer."""
+
+import numpy as np
+
+from aosolve.arrays import I32
+from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task
+from aosolve.model.problem import Problem
+from aosolve.numbers.weight import ZERO, Weight
+from aosolve.plan.ordering import find_order
+from aosolve.search.arc_consistency import Arcs
+from aosolve.search.backjump import Jumps
+from aosolve.search.cache import Cache
+from aosolve.search.look_ahead import LookAhead, plan_checks
+from aosolve.search.progress import share_done
+from aosolve.search.space import ROOT, Space
+from aosolve.search.traversal import (
+    BACKJUMPS,
+    CACHE_HITS,
+    CHILD,
+    CHOOSE,
+    DEAD_ENDS,
+    FINISHED,
+    VARIABLE,
+    Path,
+    Search,
+    advance,
+)
+from aosolve.search.tries import compile_constraints
+from aosolve.search.values import SUM, Algebra, has_room
+
+SLICE_MOVES, SECONDS_PER_MOVE = 1_000_000, 5e-9
+
+
+def solve(problem: Problem, query: Query, settings: Settings, run: Run, look_ahead: LookAhead = "fc") -> Steps[Answer]:
+    with run.phase("plan"):
+        last = None if query.task in (Task.MARGINALS, Task.SAMPLES) else query.over
+        order = yield from find_order(problem.sizes, problem.scopes(), settings, last)
+        space = Space.of(problem, order, settings.space == "or")
+        search = prepare(space, Algebra.of(space, query, problem.state_start()), settings, look_ahead)
+    run.statistics |= space.statistics()
+    with run.phase("search"):
+        search = yield from _explore(space, search, settings, run)
+        return (yield from _answer(problem, query, settings, search))
+
+
+def prepare(space: Space, algebra: Algebra, settings: Settings, look_ahead: LookAhead) -> Search:
+    tree = space.tree
+    tries, domains = compile_constraints(space.problem, settings)
+    checks = plan_checks(tries, domains, tree.size, look_ahead)
+    share = 0.8 if algebra.counting or not algebra.literal.any() else 0.4  # the rest is for the counts or the circuit
+    cache = Cache.of(space, settings.i_bound, int(share * (settings.memory_bytes - tries.words.nbytes)))
+    is_leaf = tree.end == np.arange(1, len(tree.end) + 1)
+    tallied = is_leaf & (algebra.operation == SUM) & (tree.size <= 64) & (cache.live == 0)
+    return Search(
+        tree,
+        Path.of(len(tree.size)),
+        algebra,
+        tries,
+        checks,
+        Arcs.of(tries, checks, tree.size, look_ahead == "mac"),
+        cache,
+        Jumps.of(space, tries, look_ahead, settings.backjump),
+        (tallied & (not algebra.weighing and not settings.backjump)).view(np.uint8),
+        look_ahead == "sat",
+        np.empty(0, np.int32),
+    )
+
+
+def _explore(space: Space, search: Search, settings: Settings, run: Run) -> Steps[Search]:
+    """Run the search to its end. It is returned because its stores are replaced as they grow."""
+    path, status = search.path, search.path.status
+    if search.pausing:
+        from aosolve.search.sat import SatOracle
+
+        oracle = SatOracle(space)
+    resume = advance.bind(search, SLICE_MOVES)
+    while status[CHILD] != FINISHED:
+        moves = resume()
+        v = status[VARIABLE]
+        if search.pausing and status[CHILD] == v + 1 and v != ROOT and not (yield from oracle.extends(v, path.state)):
+            path.assignments[v] -= 1
+            status[DEAD_ENDS] += 1
+            status[CHILD] = CHOOSE
+        if not has_room(search.algebra):
+            algebra = search.algebra.with_room([path.total.tag, path.product.tag], search.cache, settings)
+            search = search._replace(algebra=algebra)
+            resume = advance.bind(search, SLICE_MOVES)
+        run.statistics |= _counters(search)
+        yield Progress(moves * SECONDS_PER_MOVE, share_done(search) if moves >= SLICE_MOVES else None)
+    return search
+
+
+def _counters(search: Search) -> dict[str, int]:
+    status = search.path.status.tolist()
+    counters = {"nodes": int(search.path.assignments[1:].sum()), "dead_ends": status[DEAD_ENDS]}
+    counters["cache_hits"] = status[CACHE_HITS]
+    return counters | {"backjumps": status[BACKJUMPS]} if search.jumps.enabled else counters
+
+
+def _answer(problem: Problem, query: Query, settings: Settings, search: Search) -> Steps[Answer]:
+    algebra, total = search.algebra, search.path.total
+    tag = int(total.tag[ROOT])
+    weight = Weight(total.mantissa[ROOT], total.exponent[ROOT]) if tag else ZERO
+    if algebra.counting:
+        count = algebra.counts.to_int(tag)
+        weight = weight if algebra.weighing else Weight.of_count(count)
+        return Answer(None if query.task is Task.COUNT else weight, count)
+    if query.task is Task.SUM or not tag:
+        return Answer(weight)
+    if query.task is Task.MARGINALS:
+        return Answer(weight, marginals=algebra.circuit.marginals(tag))
+    number = query.samples if query.task is Task.SAMPLES else 1
+    drawn: I32 = yield from algebra.circuit.samples(tag, problem.state_start(), number, settings.seed)
+    return Answer(weight, samples=drawn) if query.task is Task.SAMPLES else Answer(weight, assignment=drawn[0])

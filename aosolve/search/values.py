@@ -1,0 +1,169 @@
+"""What a node of the AND/OR graph is worth, for every query: a weight of any magnitude, and a tag.
+
+The tag is the number of solutions, or else the gate of a circuit that holds them. Either way it is 0 exactly where
+there is no solution. A query that needs neither has a circuit without literals, whose only gates are 0 and 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64, U8, group, select
+from aosolve.engine import Query, Settings, Task, require_memory
+from aosolve.jit import inline
+from aosolve.numbers import wide
+from aosolve.numbers.limbs import LIMB_BITS
+from aosolve.search import circuit, counts
+from aosolve.search.cache import SECOND, Cache
+from aosolve.search.circuit import Circuit
+from aosolve.search.counts import Counts
+from aosolve.search.space import Forms, Space, evaluate
+
+Value = tuple[float, int, int]  # mantissa, exponent, tag
+SUM, MAXIMUM, ANY = range(3)  # what an OR node makes of its children's values
+FIRST_CAPACITY = 1 << 12
+INFINITE = 1024  # the exponent of a float's infinity
+
+
+class Weights(NamedTuple):
+    """The tables start[v]:start[v + 1] have v as their deepest variable."""
+
+    start: I64
+    index: Forms
+    first_entry: I64
+    entries: F64
+
+    @staticmethod
+    def of(space: Space) -> "Weights":
+        tables, sizes = space.problem.tables, space.tree.size
+        start, order = group(np.maximum(space.buckets.deepest[: tables.number], 0), len(sizes))
+        scope_start, terms = select(tables.scope_start, order)
+        return Weights(
+            start, Forms.of(sizes, scope_start, tables.scope[terms]), tables.entry_start[order], tables.entries
+        )
+
+
+class Values(NamedTuple):
+    """One for each variable."""
+
+    mantissa: F64
+    exponent: I64
+    tag: I64
+
+    @staticmethod
+    def of(n: int) -> "Values":
+        return Values(np.zeros(n), np.zeros(n, np.int64), np.zeros(n, np.int64))
+
+
+class Algebra(NamedTuple):
+    weighing: bool
+    counting: bool
+    operation: U8  # of each variable
+    literal: I32  # the gate of each variable's first state, or 0 where its states are not recorded
+    weights: Weights
+    counts: Counts
+    circuit: Circuit
+    reserve: int  # the most that one move of the search adds to the counts or to the circuit
+
+    @staticmethod
+    def of(space: Space, query: Query, state_start: I64) -> "Algebra":
+        """`state_start` is that of the original problem, whose layout the literals keep."""
+        asked, counting = space.flags(query.over), query.task is Task.COUNT or query.with_count
+        above, below = {Task.SUM: (SUM, ANY), Task.COUNT: (SUM, ANY), Task.MAXIMUM: (MAXIMUM, SUM)}.get(
+            query.task, (SUM, SUM)
+        )
+        literal, heap, gates, reserve = np.zeros(len(asked), np.int32), Counts.of(), Circuit.of(), 0
+        if counting:
+            reserve = 4 * (int(np.log2(space.tree.size).sum()) // LIMB_BITS + 4)
+            heap = Counts.of(FIRST_CAPACITY + 2 * reserve)
+        elif query.task is not Task.SUM:
+            literal[1:] = (circuit.FIRST_LITERAL + state_start[space.origin]) * asked[1:]
+            reserve, gates = 4, Circuit.of(int(state_start[-1]), FIRST_CAPACITY)
+        weighing = query.task is not Task.COUNT and (space.problem.tables.number > 0 or not counting)
+        operation = np.where(asked, np.uint8(above), np.uint8(below))
+        return Algebra(weighing, counting, operation, literal, Weights.of(space), heap, gates, reserve)
+
+    def with_room(self, in_use: list[I64], cache: Cache, settings: Settings) -> "Algebra":
+        """Drop the counts or gates that nothing points to, and enlarge their store if it is still half full.
+
+        `in_use` holds the tags outside the cache. Where memory is short, the cache is given up first.
+        """
+        store: Counts | Circuit = self.counts if self.counting else self.circuit
+        item_bytes = 4 if self.counting else circuit.BYTES_PER_GATE
+        most = min(settings.memory_bytes // (3 * item_bytes), circuit.MOST_GATES)
+        for _ in range(2):
+            holders = [*in_use, cache.column(SECOND)]
+            roots = np.concatenate(holders)
+            store.compact(roots)
+            for holder, part in zip(holders, np.split(roots, np.cumsum([len(holder) for holder in holders]))):
+                holder[:] = part
+            needed = int(store.used[0]) * 5 // 4 + 2 * self.reserve
+            if needed <= most or not self.counting:
+                break
+            cache.clear()
+        require_memory(needed * settings.memory_bytes / max(most, 1), settings, "keeping the explored graph")
+        capacity = min(3 * needed + len(roots), most)
+        if isinstance(store, Counts):
+            return self._replace(counts=store.enlarged(capacity)) if capacity > len(store.heap) else self
+        return self._replace(circuit=store.enlarged(capacity)) if capacity > len(store.odds) else self
+
+
+@inline
+def has_room(algebra: Algebra) -> bool:
+    if algebra.counting:
+        return algebra.counts.used[0] + algebra.reserve <= len(algebra.counts.heap)
+    return algebra.circuit.used[0] + algebra.reserve <= len(algebra.circuit.odds)
+
+
+@inline
+def get(values: Values, v: int) -> Value:
+    return values.mantissa[v], values.exponent[v], values.tag[v]
+
+
+@inline
+def put(values: Values, v: int, value: Value) -> None:
+    values.mantissa[v], values.exponent[v], values.tag[v] = value
+
+
+@inline
+def multiply(algebra: Algebra, a: Value, b: Value) -> Value:
+    """Neither is zero."""
+    mantissa, exponent = wide.multiply(a[0], a[1], b[0], b[1]) if algebra.weighing else (1.0, 0)
+    if algebra.counting:
+        return mantissa, exponent, counts.times(algebra.counts, a[2], b[2])
+    return mantissa, exponent, circuit.times(algebra.circuit, a[2], b[2])
+
+
+@inline
+def weigh(algebra: Algebra, v: int, state: I32, value: Value) -> Value:
+    """Multiply in what the arc to v's state carries. It comes last, so that a dead end never pays for it."""
+    mantissa, exponent, tag = value
+    if algebra.weighing:
+        weights = algebra.weights
+        for t in range(weights.start[v], weights.start[v + 1]):
+            entry, shift = wide.widen(weights.entries[weights.first_entry[t] + evaluate(weights.index, t, state)], 0)
+            mantissa, exponent = wide.multiply(mantissa, exponent, entry, shift)
+        if algebra.literal[v]:
+            tag = circuit.times(algebra.circuit, algebra.literal[v] + state[v], tag)
+    return mantissa, exponent, tag
+
+
+@inline
+def combine(algebra: Algebra, v: int, a: Value, b: Value) -> Value:
+    """What v's OR node is worth with one more child, b, which is not zero."""
+    if not algebra.weighing:
+        return 1.0, 0, counts.plus(algebra.counts, a[2], b[2])
+    if a[2] == 0:
+        return b
+    if algebra.operation[v] == MAXIMUM:
+        return b if wide.less(a[0], a[1], b[0], b[1]) else a
+    mantissa, exponent = wide.add(a[0], a[1], b[0], b[1])
+    if algebra.counting:
+        return mantissa, exponent, counts.plus(algebra.counts, a[2], b[2])
+    if a[2] == b[2]:
+        return mantissa, exponent, a[2]
+    odds, shift = b[0] / a[0], b[1] - a[1]
+    if shift:
+        odds, shift = wide.normalise(odds, shift)
+        odds *= wide.power_of_two(min(shift, INFINITE))
+    return mantissa, exponent, circuit.add_gate(algebra.circuit, a[2], b[2], odds)
