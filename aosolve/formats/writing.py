@@ -62,7 +62,7 @@ def _uai(network: Network) -> Iterator[str]:
         raise InputError("UAI cannot hold a projection; write CNF instead")
     problem, is_bayes = network.problem, network.kind in (Kind.BELIEF, Kind.FOLDED)
     if problem.clauses.number or problem.relations.number:
-        problem, is_bayes = _as_tables(problem), False
+        problem, is_bayes = as_tables(problem), False
     sizes, tables = problem.sizes, problem.tables
     yield from (
         "BAYES" if is_bayes else "MARKOV",
@@ -76,7 +76,7 @@ def _uai(network: Network) -> Iterator[str]:
         yield f"\n{len(entries)}\n" + (" ".join(entries) + " ").replace(".0 ", " ").rstrip()
 
 
-def _as_tables(problem: Problem) -> Problem:
+def as_tables(problem: Problem) -> Problem:
     """The variables keep their numbers, so that evidence files still fit."""
     from aosolve.simplify.chain import chain
     from aosolve.simplify.tabulate import dense_sizes, tabulate

@@ -1,0 +1,184 @@
+"""The instances of a sweep: files joined by +, folders of files paired by stem, and generator settings with seeds."""
+
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from aosolve.errors import InputError
+from aosolve.experiments.generators import Recipe, check_recipe, describe, generate, parse_recipe
+from aosolve.formats import reading
+from aosolve.formats.text import Source, split_suffix
+from aosolve.formats.writing import write, write_clauses
+from aosolve.model.network import Kind, Network
+from aosolve.model.problem import Problem
+from aosolve.model.variables import Variables
+
+MOST_INSTANCES = 10**6
+RECIPE = re.compile(r"\s*[A-Za-z]\s*=")
+
+
+class Instance(NamedTuple):
+    paths: tuple[str, ...]  # the model, then constraints and evidence
+    recipe: Recipe | None = None
+    seed: int | None = None  # the generator's
+
+    @property
+    def family(self) -> str:
+        """The name that it shares with the instances of other seeds."""
+        return "+".join([*self.paths, describe(self.recipe)] if self.recipe else self.paths)
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}#{self.seed}" if self.recipe else self.family
+
+
+class Contents(NamedTuple):
+    """An instance's files as they were read. They travel with each run, so workers need no shared file system."""
+
+    sources: tuple[Source, ...]
+    digest: str
+
+    @staticmethod
+    def of(paths: Sequence[str]) -> "Contents":
+        sources = tuple(map(Source.open, paths))
+        digest = hashlib.sha256(b"".join(hashlib.sha256(source.data).digest() for source in sources))
+        return Contents(sources, digest.hexdigest()[:32])
+
+
+def expand(arguments: Iterable[str], seeds: Sequence[int]) -> list[Instance]:
+    """Each instance once, in the order given."""
+    found = itertools.chain.from_iterable(_instances(argument, seeds) for argument in arguments)
+    instances = list(itertools.islice(found, MOST_INSTANCES + 1))
+    if len(instances) > MOST_INSTANCES:
+        raise InputError(f"that is more than the limit of {MOST_INSTANCES:,} instances")
+    return list({instance.name: instance for instance in instances}.values())
+
+
+def parse_seeds(text: str) -> range:
+    """A number N for the seeds 0 to N − 1, or FIRST..LAST."""
+    if match := re.fullmatch(r"\s*(?:(\d{1,15})\s*\.\.\s*)?(\d{1,15})\s*", text):
+        seeds = range(int(match[1]), int(match[2]) + 1) if match[1] else range(int(match[2]))
+        if seeds:
+            return seeds
+    raise InputError(f"{text!r} gives no seeds; write a count such as 20, or a range such as 5..9")
+
+
+def load(instance: Instance, contents: Contents, colours: int | None) -> tuple[Network, list[tuple[int, int]]]:
+    """The network with all its constraints, and the observations."""
+    evidence = [source for source in contents.sources[1:] if split_suffix(source)[1] == ".evid"]
+    network, observed = None, []
+    for source in contents.sources:
+        if network is None:
+            network = reading.read_network(source, colours)
+        elif source not in evidence:
+            network = reading.add_constraints(network, source, colours)
+    if instance.recipe:
+        network = generate(instance.recipe, instance.seed or 0, network)
+    assert network is not None
+    for source in evidence:
+        samples = reading.read_evidence(source, network.variables)
+        if len(samples) > 1:
+            raise source.error(f"a run of a sweep takes one set of evidence, and this file holds {len(samples):,}")
+        observed += samples[0]
+    return network, observed
+
+
+def save(instances: Sequence[Instance], stem: str) -> Iterator[list[str]]:
+    """Write generated instances under names that pair by stem, and give each one's files."""
+    recipes = [instance.recipe or {} for instance in instances]
+    differing = [name for name in recipes[0] if len({recipe[name] for recipe in recipes}) > 1]
+    has_seeds, given = len({instance.seed for instance in instances}) > 1, instances[0].paths
+    base = reading.read_network(given[0]) if given else None
+    stem = os.path.join(stem, "random") if os.path.isdir(stem) or stem.endswith(os.sep) else stem
+    stem = stem.removesuffix(".uai").removesuffix(".cnf")
+    os.makedirs(os.path.dirname(stem) or ".", exist_ok=True)
+    for instance, recipe in zip(instances, recipes):
+        name = "-".join([stem, *(f"{key}{recipe[key]}" for key in differing), *[str(instance.seed)] * has_seeds])
+        texts = _texts(recipe, generate(recipe, instance.seed or 0, base and _bare(base)), is_whole=base is None)
+        for suffix, text in texts.items():
+            if any(os.path.exists(name + suffix) and os.path.samefile(name + suffix, path) for path in given):
+                raise InputError(f"{name + suffix} is one of the inputs; give another stem to --output")
+            with open(name + suffix, "w", encoding="utf-8") as file:
+                file.write(text)
+        yield [*given, *(name + suffix for suffix in texts)]
+
+
+def _bare(network: Network) -> Network:
+    return network._replace(problem=Problem(network.variables.sizes))
+
+
+def _texts(recipe: Recipe, network: Network, is_whole: bool) -> dict[str, str]:
+    """By suffix. The belief network and the constraints go in separate files."""
+    sizes, tables, clauses, relations = network.problem
+    texts = {".uai": write(network._replace(problem=Problem(sizes, tables)), "uai")} if tables.number else {}
+    if "C" in recipe:
+        constraints = Network(Variables(sizes), Problem(sizes, relations=relations), Kind.CONSTRAINTS)
+        texts[".uai" if is_whole and not texts else ".constraints.uai"] = write(constraints, "uai")
+    if "c" in recipe:
+        texts[".cnf"] = write_clauses(clauses, network.variables)
+    return texts
+
+
+def _instances(argument: str, seeds: Sequence[int]) -> Iterator[Instance]:
+    if os.path.isdir(argument):
+        yield from _pair_by_stem(argument)
+        return
+    paths, settings = _split(argument)
+    if "-" in paths:
+        raise InputError("a sweep cannot resume from standard input; give a file")
+    if not settings:
+        yield Instance(paths)
+        return
+    base = reading.read_network(paths[0]) if paths else None
+    for text in _alternatives(settings):
+        check_recipe(recipe := parse_recipe(text), base)
+        yield from (Instance(paths, recipe, seed) for seed in seeds)
+
+
+def _split(argument: str) -> tuple[tuple[str, ...], str]:
+    """The files, and the generator's settings after them. A path that exists may hold + itself."""
+    pieces, paths = argument.split("+"), []
+    while pieces:
+        length = next((k for k in range(len(pieces), 0, -1) if os.path.isfile("+".join(pieces[:k]))), 0)
+        if not length and RECIPE.match(pieces[0]):
+            break
+        paths.append(os.path.normpath("+".join(pieces[: length or 1])))
+        del pieces[: length or 1]
+    return tuple(paths), ",".join(pieces)
+
+
+def _alternatives(settings: str) -> Iterator[str]:
+    """Every combination, as "C=10,t=20/40" stands for "C=10,t=20" and "C=10,t=40"."""
+    pieces = re.split(r"([\d.%]+(?:/[\d.%]+)+)", settings)
+    return map("".join, itertools.product(*(piece.split("/") if k % 2 else [piece] for k, piece in enumerate(pieces))))
+
+
+def _pair_by_stem(folder: str) -> Iterator[Instance]:
+    """Each model with the constraints and evidence of its stem. Without a model, each constraint file stands alone."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    for name in sorted(os.listdir(folder)):
+        path = os.path.normpath(os.path.join(folder, name))
+        if not name.startswith(".") and os.path.isfile(path) and (found := _stem_and_role(path)):
+            groups.setdefault(found[0], {"model": [], "constraints": [], "evidence": []})[found[1]].append(path)
+    if not any(group["model"] or group["constraints"] for group in groups.values()):
+        raise InputError(f"{folder}: the folder holds no model or constraint files")
+    for group in groups.values():
+        leads = [[model, *group["constraints"]] for model in group["model"]] or [[c] for c in group["constraints"]]
+        yield from (Instance((*lead, *group["evidence"])) for lead in leads)
+
+
+def _stem_and_role(path: str) -> tuple[str, str] | None:
+    stem, suffix = split_suffix(path)
+    if suffix == ".evid":
+        inner, inner_suffix = split_suffix(stem)
+        return inner if inner_suffix in reading.NETWORK_SUFFIXES else stem, "evidence"
+    if suffix == ".uai" and stem.lower().endswith(".constraints"):
+        return stem[: -len(".constraints")], "constraints"
+    if suffix in reading.AMBIGUOUS_SUFFIXES:
+        return stem, "model" if reading.format_of(Source.open(path)) in ("xmlbif", "xdsl") else "constraints"
+    if suffix in reading.NETWORK_SUFFIXES or suffix in reading.CONSTRAINT_SUFFIXES:
+        return stem, "model" if suffix in reading.NETWORK_SUFFIXES else "constraints"
+    return None
