@@ -17,8 +17,8 @@ from aosolve.model.network import Network
 from aosolve.model.tables import Tables
 
 CLASSES = byte_classes(spaces=b",|", symbols=b"{}()[];", quotes=b'"')
-QUOTED = rb'"(?:[^"\\\n]|\\.)*+"'
-PROPERTY = rb"(?<=[{;/\n])[ \t]*+(?i:property)\s(?:" + QUOTED + rb"|[^;])*+(?:;|\Z)"
+QUOTED = rb'"(?:[^"\\\n]|\\.)*+"?'
+PROPERTY = rb'(?<=[{;/\n])[ \t]*+(?i:property)\s(?:"[^"\n]*+"|[^;])*+(?:;|\Z)'
 IGNORED = rb"(" + QUOTED + rb")|//[^\n]*|" + BLOCK_COMMENT + rb"|" + PROPERTY
 OPEN, CLOSE, SEMICOLON, QUOTE = b'();"'
 PLACED, NO_SUCH_STATE, NO_CLOSE, NO_PROBABILITY, NO_SEMICOLON, REPEATED_ROW = range(6)

@@ -146,10 +146,11 @@ def _through_map(formula: Formula, variables: Variables) -> Clauses:
 def _mapped_literal(source: Source, line: Line, variables: Variables) -> Literal:
     text = b"".join(line.fields[1:]).decode(errors="replace")
     # Names may hold "=" themselves, as in Age=>=65.
-    splits = [(text[:k].strip(), text[k + 1 :].strip()) for k, letter in enumerate(text[:10_000]) if letter == "="]
-    if not splits:
+    cuts = [match.start() for match in re.finditer("=", text[:10_000])]
+    if not cuts:
         raise source.error("expected `c map NUMBER VARIABLE=STATE,STATE…`", line.offset)
-    name, states = next((split for split in splits if split[0] in variables.index), splits[0])
+    cut = next((k for k in cuts if text[:k].strip() in variables.index), cuts[0])
+    name, states = text[:cut].strip(), text[cut + 1 :].strip()
     try:
         v = variables.find(name)
         listed = [states] if "," in states and states in variables.states(v) else states.split(",")

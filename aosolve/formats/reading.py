@@ -32,7 +32,7 @@ SIGNATURES = {
     "uai": rb"^[ \t]*(?:sparse)?(?:bayes|markov)\s+[\d#]",
     "bif": rb"\btype\s+discrete\s*\[",
     "hugin": rb"\bstates\s*=\s*\(",
-    "ergo": rb"/\* *Probabilities *\*/",
+    "ergo": rb"/\*\s*Probabilities\s*\*/",
     "wcsp": rb"\A\s*[^\s#]+(?:[ \t]+\d+){4}[ \t]*$",
     "csp": rb"^[^#\n]*\w[ \t]+in[ \t]+(?:-?\d+[ \t]*\.\.|\{)",
 }

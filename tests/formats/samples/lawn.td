@@ -1,0 +1,5 @@
+c two bags
+s td 2 2 3
+b 1 1 3
+b 2 2 3
+1 2

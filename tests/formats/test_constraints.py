@@ -1,0 +1,213 @@
+import pytest
+
+from aosolve.errors import InputError
+from aosolve.formats import col
+from aosolve.formats.reading import add_constraints, read_network
+from aosolve.formats.text import Source
+from aosolve.model.network import Kind
+
+from oracle import solutions
+
+
+def cnf(text):
+    return Source("f.cnf", text.replace(" / ", "\n").encode())
+
+
+def weights(text):
+    tables = read_network(cnf(text)).problem.tables
+    return dict(zip(tables.scope.tolist(), tables.entries.reshape(-1, 2).tolist()))
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ("p cnf 3 2 / 1 -2 0 / 2 2 3 0", 0),
+        ("c ind is no directive / c map it / c weights neither / P CNF\t3  2 9 / 1 -2 / 0 2 3 0 c both", 0),
+        ("p cnf 3 2 / 1 -2 0 / 2 3 0 / % / 0 / ", 0),
+        ("c map 1 Rain=yes / p cnf 3 2 / 1 -2 0 / 2 3 0", 0),
+        ("p cnf 3 1 / 1 -2 0 / 2 3 0", 1),
+        ("p cnf 3 2 / 1 -2 0 / 2 3", 1),
+        ("p cnf 3 2 / 1 -2 0 / 2 3 0 / 0", 1),
+        ("p cnf 3 2 / 1 -2 0 / 2 3 0 / 1 / 0 / 0.25", 1),
+    ],
+)
+def test_dimacs_dialects(text, notes):
+    network = read_network(cnf(text))
+    assert set(solutions(network.problem)) == {(0, 0, 1), (1, 0, 1), (1, 1, 0), (1, 1, 1)}
+    assert (network.kind, network.shown, len(network.notes)) == (Kind.CONSTRAINTS, None, notes)
+
+
+def test_an_empty_clause_is_false():
+    assert not solutions(read_network(cnf("p cnf 1 2 / 1 0 / 0")).problem)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("p cnf 2 0 / c p weight 1 0.25 0 / c p weight -1 3/2", {0: [1.5, 0.25]}),
+        ("p cnf 2 0 / c p weight -2 2.5E-1 0", {1: [0.25, 0.75]}),
+        ("p cnf 1 0 / c p weight 1 0.99999999999999999999 0", {0: [1e-20, 1]}),
+        ("p cnf 1 0 / c p weight 1 0 0", {0: [1, 0]}),
+        ("p cnf 3 0 / w 1 0.25 / w 2 -1", {0: [0.75, 0.25], 2: [0.5, 0.5]}),
+        ("p cnf 2 0 / w 1 0.25 0 / w -1 2 0", {0: [2, 0.25]}),
+        ("p wcnf 2 0 / w 1 0.25 0 / w -1 2 0", {0: [2, 0.25]}),
+        ("p cnf 2 0 / c weights 0.25 2 5 7", {0: [2, 0.25], 1: [7, 5]}),
+        ("p cnf 2 0 / c p show 1 0 / w 1 0.25 / w 2 0", {0: [0.75, 0.25]}),
+    ],
+)
+def test_weights(text, expected):
+    assert weights(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("lines", "shown"),
+    [("c p show 3 0 / c p show 1 3", [0, 2]), ("c ind 2 0", [1]), ("vp 2 0", [1]), ("c p show 0", [])],
+)
+def test_projection(lines, shown):
+    assert read_network(cnf(f"p cnf 3 0 / {lines}")).shown.tolist() == shown
+
+
+def test_only_cachet_files_that_end_with_their_query_may_overstate_their_clauses():
+    assert read_network(cnf("p cnf 2 5 / w 1 0.5 / 1 2 0 / 2 0")).problem.clauses.number == 2
+    for text in ("p cnf 2 5 / w 1 0.5 / 1 2 0", "p cnf 2 5 / w 1 0.5 / 1 2 0 / 2", "p cnf 2 5 / 1 2 0 / 2 0"):
+        with pytest.raises(InputError, match="declares 5 clauses"):
+            read_network(cnf(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1 2 0", "no header"),
+        ("p cnf 2 1 / 1 3 0", r"line 2: expected a literal \(-2 to 2\)"),
+        ("p cnf 2 1 / 1 2 0 / 1 0.5 0", "line 3: expected a literal"),
+        ("p cnf 2 1 / 1, 2 0", "line 2: expected a clause or a comment"),
+        ("p cnf 2 1 / % note / 1 2 0", "line 2: clauses follow"),
+        ("p cnf 2 0 / p cnf 3 0", "line 2: a second header"),
+        ("p cnf 99999999999 0", "number of variables"),
+        ("p wcnf 2 1 9 / 9 1 2 0", "MaxSAT"),
+        ("h 1 2 0", "MaxSAT"),
+        ("p cnf 2 1 / x1 2 0", "XOR"),
+        ("p cnf 2 0 / a 1 0", "QDIMACS"),
+        ("p cnf 1 0 / c p weight 1 -0.5 0", "line 2: negative weights"),
+        ("p cnf 1 0 / c p weight 1 1e-400 0", "outside float range"),
+        ("p cnf 1 0 / c p weight 1 1e999999999 0", "outside float range"),
+        ("p cnf 1 0 / c p weight 1 nan 0", "expected a weight"),
+        ("p cnf 1 0 / c p weight 1 1/0 0", "expected a weight"),
+        ("p cnf 1 0 / c p weight 1 2 0", "-1 needs a weight too"),
+        ("p cnf 1 0 / c p weight 1 .1 0 / c p weight 1 .2 0", "line 3: .*two different weights"),
+        ("p cnf 1 0 / c p weight 1 .1 0 / w 1 .1", "two styles"),
+        ("p cnf 2 0 / c weights 1 2 3", "expected 4 weights"),
+        ("c t mc / p cnf 2 0 / c p weight 1 .1 0", "no weights"),
+        ("c t wmc / p cnf 2 0 / c p show 1 0", "no projection"),
+        ("c t pmc / p cnf 2 0", "no `c p show`"),
+        ("c t amc-complex / p cnf 2 0", "amc-complex"),
+        ("p cnf 2 0 / c MUST MULTIPLY BY 4", "MULTIPLY"),
+    ],
+)
+def test_dimacs_errors(text, message):
+    with pytest.raises(InputError, match=f"^f.cnf.*{message}"):
+        read_network(cnf(text))
+
+
+def allowed(network):
+    return set(solutions(network.problem._replace(tables=network.problem.tables.of())))
+
+
+def test_a_positive_literal_is_the_state_named_yes(lawn):
+    assert allowed(add_constraints(lawn, cnf("p cnf 9 2 / 1 0 / -3 0"))) == {(0, hose, 1) for hose in range(3)}
+
+
+def test_map_lines(lawn, samples):
+    found = allowed(add_constraints(lawn, samples / "query.cnf"))
+    assert {x[:2] for x in found} == {(0, 0), (1, 1), (1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("p cnf 2 1 / 1 2 0", "line 2: .*c map 2 Hose=high"),
+        ("p cnf 4 1 / 4 0", "only 3 variables.*c map 4 "),
+        ("c map 1 Wet=no / p cnf 3 1 / 1 3 0", "line 3: .*maps every variable.*c map 3 "),
+        ("c map 1 Wet=damp / p cnf 1 1 / 1 0", "line 1: Wet has no state 'damp'"),
+        ("c map 1 Wet / p cnf 1 1 / 1 0", "line 1: expected `c map"),
+        ("c map 1 Wet=no / c map 1 Wet=yes / p cnf 1 0", "line 2: .*mapped twice"),
+        ("p cnf 1 0 / c p weight 1 .5 0", "only be the first file"),
+    ],
+)
+def test_errors_against_a_network(text, message, lawn):
+    with pytest.raises(InputError, match=message):
+        add_constraints(lawn, cnf(text))
+
+
+def test_conjoined_formulas_may_differ_in_size():
+    assert allowed(add_constraints(read_network(cnf("p cnf 1 1 / 1 0")), cnf("p cnf 2 1 / -2 0"))) == {(1, 0)}
+
+
+def test_uai_tables_become_relations(lawn, samples):
+    network = add_constraints(lawn, samples / "allowed.uai")
+    assert network.problem.relations.number == 2 and network.problem.tables.number == 3
+    assert allowed(network) == {(0, 0, 1), (1, 1, 1), (0, 2, 1), (1, 2, 1)}
+    assert not allowed(add_constraints(lawn, Source("a.uai", b"MARKOV 1 2 1 0 1 0")))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("lawn.uai", "only 0 and 1"), ("lawn.bif", "belief network"), ("graph.col", "only 3")]
+)
+def test_files_that_are_no_constraints_on_the_network(name, message, lawn, samples):
+    with pytest.raises(InputError, match=message):
+        add_constraints(lawn, samples / name, colours=2)
+
+
+def wcsp(text):
+    return read_network(Source("f.wcsp", text.encode()))
+
+
+def test_wcsp_with_a_shared_table(samples):
+    assert allowed(read_network(samples / "hard.wcsp")) == {(0, 2, 0), (0, 1, 0), (0, 1, 1), (1, 1, 0), (1, 1, 1)}
+
+
+def test_wcsp_keeps_a_wide_nogood_as_a_clause():
+    network = wcsp(f"wide 9 2 1 1 {'2 ' * 9} 9 0 1 2 3 4 5 6 7 8 0 1 1 {'0 ' * 8} 1")
+    assert network.problem.clauses.number == 1
+    assert len(allowed(network)) == 511 and (1, *[0] * 8) not in allowed(network)
+
+
+def test_wcsp_constants_and_unit_costs():
+    assert not allowed(wcsp("a 1 2 1 3 2 0 3 0"))
+    network = wcsp("a 1 2 1 9 2 1 0 0 1 1 1")
+    assert allowed(network) == {(0,)} and "read as forbidden" in network.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a 1 2 1 9\n2\n1 0 0 1 1 2", "line 3: .*soft constraints"),
+        ("a 2 2 1 9 2 2 2 0 1 -1 salldiff var 9", "salldiff"),
+        ("a 1 2 0 9 -2", "interval"),
+        ("a 1 2 1 9 2 1 0 0 2 1 9 1 0", "two different costs"),
+        ("a 1 2 1 9 2 1 0 0 99999999999", "ends too soon"),
+    ],
+)
+def test_wcsp_errors(text, message):
+    with pytest.raises(InputError, match=message):
+        wcsp(text)
+
+
+@pytest.mark.parametrize("most_entries", [30, 1000])
+def test_colourings_as_clauses_and_as_relations(most_entries, samples, monkeypatch):
+    monkeypatch.setattr(col, "MOST_IMPLIED_ENTRIES", most_entries)
+    assert len(allowed(read_network(samples / "graph.col", 3))) == 12
+
+
+def test_graph_dialects_and_errors():
+    def graph(text, colours=2):
+        return read_network(Source("g.dimacs", text.replace(" / ", "\n").encode()), colours)
+
+    assert graph("p edge 3 2 / n 1 7 / e 1 2 / e 2 1").problem.relations.number == 1
+    assert len(allowed(graph("p col 3 2 / e 1 2"))) == 4
+    assert not allowed(graph("p edge 1 1 / e 1 1"))
+    for text, message in [("p edge 3 3 / e 1 2", "declares 3 edges"), ("p edge 3 1 / e 0 2", "line 2: .*vertex")]:
+        with pytest.raises(InputError, match=message):
+            graph(text)
+    with pytest.raises(InputError, match="--colours"):
+        graph("p edge 1 0", None)

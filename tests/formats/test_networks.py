@@ -1,0 +1,210 @@
+import bz2
+import gzip
+import io
+import lzma
+
+import numpy as np
+import pytest
+
+from aosolve.errors import InputError
+from aosolve.formats import text
+from aosolve.formats.reading import read_network
+from aosolve.formats.text import Source
+from aosolve.model.belief import belief_network
+from aosolve.model.network import Kind
+from aosolve.model.tables import Tables
+from aosolve.model.variables import Variables
+
+LAWNS = ["lawn.uai", "lawn.bif", "lawn.net", "lawn.xml", "lawn.xdsl", "lawn.erg"]
+ENTRIES = [0.2, 0.8, 0.5, 0.3, 0.2, 0.9, 0.1, 0.95, 0.05, 0.99, 0.01, 0, 1, 0.4, 0.6, 0.7, 0.3]
+SAVINGS = {
+    "plain": lambda data: data,
+    "windows": lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"),
+    "old mac": lambda data: data.replace(b"\n", b"\r"),
+    "spaced": lambda data: data.replace(b" ", b"\t ").replace(b"\n", b" \n\n").rstrip(),
+    "gzip": gzip.compress,
+    "xz": lzma.compress,
+    "bzip2": bz2.compress,
+}
+
+
+def assert_is_lawn(network):
+    assert network.kind is Kind.BELIEF and not network.notes
+    assert network.problem.tables.scope.tolist() == [0, 1, 0, 1, 2]
+    assert network.problem.tables.entries.tolist() == pytest.approx(ENTRIES, rel=1e-15)
+    if network.variables.given_names:
+        assert network.variables.given_names == ["Rain", "Hose", "Wet"]
+        assert network.variables.states(1) == ["off", "low", "high"]
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", LAWNS)
+def test_every_format_gives_one_network(name, saving, samples, tmp_path, monkeypatch):
+    data = SAVINGS[saving]((samples / name).read_bytes())
+    (tmp_path / name.upper()).write_bytes(data)
+    assert_is_lawn(read_network(tmp_path / name.upper()))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert_is_lawn(read_network("-"))
+
+
+def edited(samples, name, old, new):
+    original = (samples / name).read_text()
+    assert old in original
+    return read_network(Source(name, original.replace(old, new, 1).encode()))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("lawn.uai", "BAYES", "c made by a tool\n# größe\nbayes # kind"),
+        ("lawn.uai", "0.2 0.8", "0.2008 0.8032#rounded"),
+        ("lawn.bif", "(yes, off)", '("yes" "off")'),
+        ("lawn.bif", "variable Rain", 'some words between blocks\nVariable "Rain"'),
+        ("lawn.bif", "property position = (10, 20);", 'property url = http://host/{5"} ;'),
+        ("lawn.bif", "table 0.2, 0.8;", "property a = b; table 0.2 0.8;"),
+        ("lawn.net", "net\n{", 'net\n{ note = "two\nlines % and \\" more";'),
+    ],
+)
+def test_dialects(name, old, new, samples):
+    assert_is_lawn(edited(samples, name, old, new))
+
+
+def test_bif_table_has_the_child_slowest(samples):
+    head = (samples / "lawn.bif").read_text().split("(yes, off)")[0]
+    assert_is_lawn(read_network(Source("a.bif", (head + "table .9 .95 .99 0 .4 .7 .1 .05 .01 1 .6 .3; }").encode())))
+
+
+def test_bif_names_may_be_numbers_or_keywords():
+    network = read_network(
+        Source(
+            "a.bif",
+            b"""probability (table | variable) { (default) 1, 0; (1.0) .5, .5; (1) 0, 1; }
+            variable variable { type discrete[3] {1, 1.0, default}; } probability (variable) { table 1 0 0; }
+            variable table { type discrete[2] {<5, >=5/day}; }""",
+        )
+    )
+    assert network.variables.states(1) == ["<5", ">=5/day"]
+    assert network.problem.tables.entries_of(1).tolist() == [0, 1, 0.5, 0.5, 1, 0]
+
+
+def test_hugin_class_with_numbered_nodes():
+    network = read_network(
+        Source(
+            "a.net",
+            b"""class C { inputs = (); node N { states = ("" ""); state_values = (2 5); }
+            node I { states = ("" ""); state_values = (0 1 infinity); }
+            potential (N) { data = (1 0); } potential (I) { data = (0 1); } }""",
+        )
+    )
+    assert network.variables.given_states == [["2", "5"], ["0-1", "1-infinity"]]
+
+
+def test_xdsl_deterministic_node(samples):
+    node = '<deterministic id="Dry"><state id="a"/><state id="b"/><parents>Hose</parents>'
+    network = edited(
+        samples, "lawn.xdsl", "</nodes>", node + "<resultingstates>b a a</resultingstates></deterministic></nodes>"
+    )
+    assert network.problem.tables.entries_of(3).tolist() == [0, 1, 1, 0, 1, 0]
+
+
+def test_folded_evidence_leaves_every_table_as_written(samples):
+    network = edited(samples, "lawn.uai", "0.2 0.8\n\n3\n0.5", "0.2 0\n\n3\n0.505")
+    assert network.kind is Kind.FOLDED and "as written" in network.notes[0]
+    assert network.problem.tables.entries[:3].tolist() == [0.2, 0, 0.505]
+
+
+def test_markov_with_empty_scope_unused_variable_and_trailing_numbers():
+    network = read_network(Source("a.uai", b"MARKOV 2 1 4 2 0 1 0 1 2.5 1 3 7 7"))
+    assert network.kind is Kind.MARKOV and network.problem.tables.entries.tolist() == [2.5, 3]
+    assert network.problem.sizes.tolist() == [1, 4] and "2 more" in network.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("lawn.uai", "0.4 0.6", "-0.4 0.6", "line 20: expected a number that is not negative, found '-0.4'"),
+        ("lawn.uai", "0.4 0.6", "nan 0.6", "line 20: .*'nan'"),
+        ("lawn.uai", "0.4 0.6", "1e-400 1", "line 20: .*outside float range"),
+        ("lawn.uai", "0.7 0.3\n", "", "ends too soon, within table 3 of 3"),
+        ("lawn.uai", "12", "10", "line 15: expected 12, the number of entries in table 3"),
+        ("lawn.uai", "3 0 1 2", "3 0 1 3", r"line 7: expected a variable \(0 to 2\)"),
+        ("lawn.uai", "3 0 1 2", "3 2 1 2", "line 7: variable 2 is in this scope twice"),
+        ("lawn.uai", "3 0 1 2", "3 2 1 0", "line 7: x0 is the child in 2 tables.*child first"),
+        ("lawn.uai", "BAYES\n3", "BAYES\n99999999999", "line 2: expected the number of variables"),
+        ("lawn.uai", "2 3 2\n3", "2 3 2\n99999999999", "scope"),
+        ("lawn.uai", "2 3 2", "2 0 2", "line 3: expected a domain size"),
+        ("lawn.uai", "BAYES", "SPARSEBAYES", "sparse UAI models"),
+        (
+            "lawn.bif",
+            "  default 0.7, 0.3;\n",
+            "",
+            "line 21: there are no probabilities for Wet given Rain=no, Hose=high",
+        ),
+        ("lawn.bif", "0.4, 0.6", "0.4, 0.06", "line 21: .*Wet given Rain=no, Hose=low sum to 0.46"),
+        ("lawn.bif", "(no, low)", "(no, lo)", "line 25: expected a state of 'Hose', found 'lo'"),
+        ("lawn.bif", "(no, low)", "(no, off)", "line 25: this row of 'Wet' was given before"),
+        ("lawn.bif", "(no, low)", "(no, low, low)", r"line 25: expected '\)'"),
+        ("lawn.bif", "0.4, 0.6", "1", "line 25: expected a probability"),
+        ("lawn.bif", "0.4, 0.6", "0.4, 0.6, 0", "line 25: expected ';'"),
+        ("lawn.bif", "Rain, Hose )", "Rain, hose )", "no variable 'hose'; did you mean 'Hose'"),
+        ("lawn.bif", "[ 3 ]", "[ 4 ]", "line 9: 'Hose' declares 4 states and lists 3"),
+        ("lawn.bif", "off, low, high", "off, low, low", "two states named 'low'"),
+        ("lawn.bif", "variable Wet", "variable Rain", "line 12: variable 'Rain' is declared twice"),
+        ("lawn.bif", "probability ( Rain )", "probabilty ( Rain )", "line 15: this brace"),
+        ("lawn.bif", "( Rain ) {\n  table", "( Rain | Wet ) {\n  default", "cycle, but here Rain → Wet → Rain"),
+        ("lawn.net", "discrete node", "decision", "line 10: .*influence diagrams"),
+        ("lawn.net", "discrete node", "continuous node", "continuous nodes"),
+        ("lawn.net", "data = (0.2 0.8)", "model_data = (Distribution (1, 4))", "line 25: .*expressions"),
+        ("lawn.net", "potential (Rain) { data = (0.2 0.8); }", "", "Rain has no table"),
+        ("lawn.xml", '"nature"', '"utility"', "line 5: .*influence diagrams"),
+        ("lawn.xml", "0.2 0.8", "0.2", "line 8: 'Rain' needs 2 probabilities, and has 1"),
+        ("lawn.xml", "0.2 0.8", "0,2 0,8", "line 8: .*found '0,2'"),
+        ("lawn.xml", "</NETWORK>", "", "line 15: bad XML"),
+        ("lawn.xml", "<BIF", '<!DOCTYPE BIF [<!ENTITY a "b">]><BIF', "entity definitions"),
+        ("lawn.xml", "<NAME>lawn", "<A>" * 1000, "nested more than"),
+        ("lawn.xdsl", "</nodes>", '<noisymax id="N"/></nodes>', "line 14: 'N' is a <noisymax> node"),
+        ("lawn.xdsl", "</nodes>", '</nodes><dynamic numslices="3"/>', "dynamic networks"),
+        ("lawn.erg", "off low high", "off low", "expected 3 names and 7 labels"),
+    ],
+)
+def test_errors_name_the_file_the_line_and_the_cause(name, old, new, message, samples):
+    with pytest.raises(InputError, match=f"^{name}.*{message}"):
+        edited(samples, name, old, new)
+
+
+def test_a_default_row_cannot_imply_an_endless_table():
+    parents = [f"v{k}" for k in range(70)]
+    blocks = [f"variable {name} {{ type discrete [2] {{a, b}}; }}" for name in [*parents, "c"]]
+    with pytest.raises(InputError, match="limit"):
+        read_network(
+            Source("a.bif", " ".join([*blocks, f"probability (c | {' '.join(parents)}) {{default 1 0;}}"]).encode())
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.dsl", b"net N {};", "save the network as .xdsl"),
+        ("a.txt", b"hello", "format is not clear"),
+        ("a.txt", b"", "empty"),
+        ("a.uai.gz", gzip.compress(b"MARKOV 1 2 0")[:-9], "damaged"),
+        ("a.uai.xz", lzma.compress(b"MARKOV 1 2 0")[:12] + bytes(range(50)), "damaged"),
+        ("a.uai.bz2", bz2.compress(bytes(1 << 21)), "expands to more than the limit"),
+        ("a.bif", b"variable gr\xf6\xdfe {", "line 1: this is not UTF-8"),
+        ("missing.uai", None, "No such file"),
+    ],
+)
+def test_unreadable_files(name, data, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "FREE_EXPANSION", 1 << 20)
+    if data is not None:
+        (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read_network(tmp_path / name)
+
+
+def test_a_deep_network_given_child_first_is_put_in_order():
+    n = 20_000
+    tables = [([v + 1, v], np.full(4, 0.499)) for v in range(n - 1)] + [([n - 1], np.array([0.25, 0.75]))]
+    network = belief_network(Variables([2] * n), Tables.of(tables[::-1]))
+    assert network.problem.tables.scope_of(0).tolist() == [1, 0]
+    assert network.problem.tables.entries.tolist() == [0.5] * (4 * n - 4) + [0.25, 0.75]
