@@ -1,0 +1,1 @@
+"""The paper's inference algorithms, as settings of one bucket engine."""
