@@ -20,11 +20,14 @@ class Table:
     """Tuples of values, allowed or forbidden. Posting them again on the same domains repeats none of the work."""
 
     def __init__(self, tuples: I64, allowed: bool) -> None:
-        self.tuples, self.allowed = tuples, allowed
+        # Columns that are starred in the same tuples go side by side, which keeps the diagram narrow.
+        starred = [(np.count_nonzero(column), np.packbits(column).tobytes()) for column in tuples.T == STAR]
+        self.order = sorted(range(len(starred)), key=starred.__getitem__)
+        self.tuples, self.allowed = tuples[:, self.order], allowed
         self._compiled: dict[tuple[bytes, ...], I64 | Diagram] = {}
 
     def post(self, builder: Builder, views: Sequence[Term]) -> None:
-        variables, domains = _variables(builder, views)
+        variables, domains = _variables(builder, [views[k] for k in self.order])
         key = tuple(domain.tobytes() for domain in domains)
         if key not in self._compiled:
             self._compiled[key] = self._compile(domains)

@@ -152,7 +152,8 @@ def test_starred_tuples_are_not_counted_twice(seed, most_arcs):
 
 
 def test_arrays_with_holes_and_unmentioned_variables():
-    variables = """<array id="x" size="[2][3]"><domain for="x[0][0..1]"> 1 2 </domain><domain for="x[1][]"> 2..3 </domain>
+    variables = """<array id="x" size="[2][3]">
+        <domain for="x[0][0..1]"> 1 2 </domain><domain for="x[1][]"> 2..3 </domain>
         </array><var id="y"> 0..9 </var><array id="z" size="[2]"><domain for="others"> 5 </domain></array>"""
     network = load(variables, "<allDifferent> x[0][] x[1][2] </allDifferent>")
     assert list(network.variables.index) == ["x[0][0]", "x[0][1]", "x[1][2]"]

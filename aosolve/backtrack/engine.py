@@ -1,0 +1,189 @@
+"""Counts solutions one by one, keeping arc consistency, and branching where states are fewest and failures most common.
+
+It keeps no cache and learns nothing, so a node is cheap. That wins where solutions are few and the problem stays whole.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I32, I64, lengths
+from aosolve.backtrack import relations
+from aosolve.backtrack.clauses import Watches, enforce_units, wake
+from aosolve.backtrack.domains import HEAD, TOP, VICTIM, Domains, first_word, remove, undo, word_start
+from aosolve.backtrack.relations import Compact, Supports
+from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task, require_memory
+from aosolve.errors import InputError
+from aosolve.jit import inline, kernel, routine
+from aosolve.jit.bits import trailing_zeros
+from aosolve.model.problem import Problem
+from aosolve.model.relations import Relations
+from aosolve.simplify.extract import extract_clauses
+
+SLICE = 400_000  # units of work
+SECONDS_PER_UNIT = 1e-8
+DEPTH, OPEN, NODES, DEAD_ENDS, SOLUTIONS, WORK = range(6)
+
+
+class Path(NamedTuple):
+    """Level d chose a state, and is exploring it. Its other branch, without that state, goes on at the same level."""
+
+    word: I32
+    bit: I64
+    domains_mark: I64
+    compact_mark: I64
+    open_before: I32
+    share: F64  # by level: the part of the whole search that is left to it, if a variable's states cost the same
+    variables: I32  # all that have several states left are among the first at[OPEN]
+    failures: F64  # by variable
+    at: I64
+
+
+def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
+    if query.task is not Task.COUNT or query.over is not None:
+        raise InputError("backtracking only counts solutions, with no projection")
+    sizes, clauses = problem.sizes, problem.clauses.join(extract_clauses(problem))
+    if not len(sizes) or not lengths(clauses.start).all():
+        return Answer(solutions=int(not clauses.number))
+    states = int(sizes.sum()) + int(sizes[problem.relations.scope].sum())
+    require_memory(48 * states + 96 * len(clauses.var) + 24 * len(problem.relations.states), settings, "backtracking")
+    domains, watches = Domains.of(sizes), Watches.of(clauses, sizes)
+    compact, supports = (
+        Compact.of(problem.relations, sizes, domains),
+        relations.empty_supports(problem.relations, sizes),
+    )
+
+    degree = np.bincount(clauses.var, minlength=len(sizes)) / sizes + np.bincount(
+        problem.relations.scope, minlength=len(sizes)
+    )
+    path, free = _path(sizes, degree), sizes[degree == 0]
+    finished = not _start(problem.relations, domains, watches, compact, supports)
+    while not finished:
+        finished = _advance(domains, watches, compact, supports, path, SLICE)
+        run.statistics.update(nodes=int(path.at[NODES]), dead_ends=int(path.at[DEAD_ENDS]))
+        yield Progress(path.at[WORK] * SECONDS_PER_UNIT, 1 - float(path.share[: path.at[DEPTH] + 1].sum()))
+    return Answer(solutions=int(path.at[SOLUTIONS]) * math.prod(free.tolist()))
+
+
+def _path(sizes: I32, degree: F64) -> Path:
+    """Variables in no constraint are left out."""
+    start, levels = word_start(sizes), len(sizes) + 1
+    variables, failures = start[:-1][degree > 0].astype(np.int32), degree.repeat(lengths(start))
+    word, bit, domains_mark, compact_mark, open_before = (
+        np.empty(levels, dtype) for dtype in (np.int32, np.int64, np.int64, np.int64, np.int32)
+    )
+    at = np.array([0, len(variables), 0, 0, 0, 0], np.int64)
+    return Path(word, bit, domains_mark, compact_mark, open_before, np.ones(levels), variables, failures, at)
+
+
+@kernel
+def _start(given: Relations, domains: Domains, watches: Watches, compact: Compact, supports: Supports) -> bool:
+    relations.fill_supports(given, compact, supports)
+    for _ in range(len(compact.queued)):
+        if not _revise(domains, compact, supports, relations.next_relation(compact), True):
+            return False
+    return enforce_units(domains, watches)
+
+
+@routine
+def _revise(domains: Domains, compact: Compact, supports: Supports, r: int, thorough: bool) -> bool:
+    return relations.revise(domains, compact, supports, r, thorough)
+
+
+@kernel
+def _advance(domains: Domains, watches: Watches, compact: Compact, supports: Supports, path: Path, budget: int) -> bool:
+    """Search until the budget is spent. True if the search is over."""
+    at = path.at
+    at[WORK] = 0
+    while at[WORK] < budget:
+        at[WORK] += 10 + at[OPEN] // 4
+        v = -1
+        if _propagate(domains, watches, compact, supports, path):
+            v = _choose(domains, path)
+            at[NODES] += 1
+            at[SOLUTIONS] += v < 0
+        else:
+            at[DEAD_ENDS] += 1
+        if v >= 0:
+            _descend(domains, compact, path, v)
+        elif at[DEPTH] == 0:
+            return True
+        else:
+            _refute(domains, compact, path)
+    return False
+
+
+@inline
+def _descend(domains: Domains, compact: Compact, path: Path, v: int) -> None:
+    level, word = path.at[DEPTH], first_word(domains, v)
+    path.word[level], path.bit[level] = word, domains.bits[word] & -domains.bits[word]
+    path.domains_mark[level], path.compact_mark[level] = domains.at[TOP], compact.at[relations.TOP]
+    path.open_before[level], path.at[DEPTH] = path.at[OPEN], level + 1
+    path.share[level + 1] = path.share[level] / domains.size[v]
+    path.share[level] -= path.share[level + 1]
+    for w in range(word, v + domains.words[v]):
+        lost = domains.bits[w] ^ (path.bit[level] if w == word else 0)
+        if lost:
+            remove(domains, v, w, lost)
+
+
+@inline
+def _refute(domains: Domains, compact: Compact, path: Path) -> None:
+    level = path.at[DEPTH] - 1
+    undo(domains, path.domains_mark[level])
+    relations.restore(compact, path.compact_mark[level])
+    path.at[DEPTH], path.at[OPEN] = level, path.open_before[level]
+    remove(domains, domains.variable[path.word[level]], path.word[level], path.bit[level])
+
+
+@inline
+def _choose(domains: Domains, path: Path) -> int:
+    """The variable with the most failures for each state left, or -1 if none has a choice."""
+    best, best_failures, best_size, k, end = -1, 0.0, 1, 0, path.at[OPEN]
+    while k < end:
+        v = path.variables[k]
+        if domains.size[v] == 1:
+            end -= 1
+            path.variables[k], path.variables[end] = path.variables[end], v
+            continue
+        if path.failures[v] * best_size > best_failures * domains.size[v]:
+            best, best_failures, best_size = v, path.failures[v], domains.size[v]
+        k += 1
+    path.at[OPEN] = end
+    return best
+
+
+@inline
+def _propagate(domains: Domains, watches: Watches, compact: Compact, supports: Supports, path: Path) -> bool:
+    """Clauses first, since they cost less. A failure is charged to the variables of what failed."""
+    while True:
+        while domains.at[HEAD] < domains.at[TOP]:
+            word, lost = domains.trail_word[domains.at[HEAD]], domains.trail_lost[domains.at[HEAD]]
+            domains.at[HEAD] += 1
+            fixed, word = word < 0, word if word >= 0 else ~word
+            v = domains.variable[word]
+            path.at[WORK] += 4
+            relations.schedule(compact, v)
+            event = watches.any_change + v
+            while True:
+                if not wake(domains, watches, event):
+                    path.failures[v] += 1
+                    path.failures[domains.at[VICTIM]] += 1
+                    return False
+                if fixed:
+                    left = first_word(domains, v)
+                    event, fixed = 2 * (domains.first_state[left] + trailing_zeros(domains.bits[left])) + 1, False
+                elif lost:
+                    event = 2 * (domains.first_state[word] + trailing_zeros(lost))
+                    lost &= lost - 1
+                else:
+                    break
+        r = relations.next_relation(compact)
+        if r < 0:
+            return True
+        path.at[WORK] += 4
+        if not _revise(domains, compact, supports, r, False):
+            for column in range(compact.scope_start[r], compact.scope_start[r + 1]):
+                path.failures[compact.variable[column]] += 1
+            return False
