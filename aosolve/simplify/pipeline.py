@@ -28,7 +28,7 @@ MOST_ROUNDS = 6
 
 def simplify(problem: Problem, query: Query) -> Reduction:
     """A formula stays a formula, for the engines that learn clauses; a network's small constraints join its tables."""
-    reduction = absorb(problem, query).apply(make_consistent)
+    reduction = absorb(problem, query).apply(make_consistent).apply(drop_full_relations)
     if not is_formula(reduction.problem):
         reduction = reduction.apply(tabulate_small).apply(simplify_tables)
     return reduction.apply(drop_unmentioned)
@@ -75,6 +75,15 @@ def make_consistent(problem: Problem, query: Query) -> Reduction:
     if not propagator.propagate(alive):
         return contradiction(query)
     return unchanged(problem, query) if alive.all() else restrict(problem, query, alive)
+
+
+def drop_full_relations(problem: Problem, query: Query) -> Reduction:
+    relations = problem.relations
+    if relations.number:
+        tuples = lengths(relations.state_start) // lengths(relations.scope_start)
+        binding = tuples < dense_sizes(problem.sizes, relations.scope_start, relations.scope)
+        problem = problem._replace(relations=relations.take(binding.nonzero()[0]))
+    return unchanged(problem, query)
 
 
 def tabulate_small(problem: Problem, query: Query) -> Reduction:

@@ -46,9 +46,9 @@ def restriction(start: I64, alive: U8) -> Recoding | None:
 def recode(problem: Problem, query: Query, recoding: Recoding) -> Reduction:
     """The problem in the new variables.
 
-    No table has an empty scope. No relation is empty or allows everything. No clause is empty, is always true, names
-    a variable twice or has a literal that is never true. Literals with equal sets have equal offsets, and on a
-    variable with two states the offset is the state.
+    No table has an empty scope. No relation is empty, and none on one variable allows everything. No clause is empty,
+    is always true, names a variable twice or has a literal that is never true. Literals with equal sets have equal
+    offsets, and on a variable with two states the offset is the state.
     """
     clauses, relations = _recoded_clauses(problem.clauses, recoding), _recoded_relations(problem.relations, recoding)
     tables, constants = _recoded_tables(weighing_tables(problem, query), recoding)
@@ -280,12 +280,10 @@ def _recode_relations(old: Relations, recoding: Recoding, new: Relations, slot: 
     for r in range(len(old.scope_start) - 1):
         begin, end = old.scope_start[r], old.scope_start[r + 1]
         first = last = new.scope_start[kept]
-        possible = 1.0
         for k in range(begin, end):
             w = target[old.scope[k]]
             if w >= 0 and slot[w] < 0:
                 slot[w], new.scope[last] = last - first, w
-                possible *= sizes[w]
                 last += 1
         filled, tuples = new.state_start[kept], 0
         for position in range(old.state_start[r], old.state_start[r + 1], end - begin):
@@ -307,7 +305,7 @@ def _recode_relations(old: Relations, recoding: Recoding, new: Relations, slot: 
             slot[new.scope[j]] = -1
         if tuples == 0:
             return -1
-        if tuples < possible:
+        if last > first + 1 or (last > first and tuples < sizes[new.scope[first]]):
             kept += 1
             new.scope_start[kept], new.state_start[kept] = last, filled
     return kept

@@ -1,12 +1,13 @@
 import numpy as np
-from enumeration import check_reduction
+import pytest
 from hypothesis import assume, given
 
-from aosolve.engine import Query, Task
+from aosolve.engine import Answer, Query, Task
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
+from aosolve.numbers.weight import ONE
 from aosolve.simplify import extract
 from aosolve.simplify.chain import chain
 from aosolve.simplify.evidence import absorb
@@ -14,6 +15,7 @@ from aosolve.simplify.propagate import Propagator
 from aosolve.simplify.tabulate import tabulate
 
 import oracle
+from enumeration import check_reduction
 from strategies import QUERIES, problems, questions
 
 SUM = Query(Task.SUM)
@@ -38,6 +40,11 @@ def test_absorb_cleans_clauses_and_does_not_propagate():
     assert list(problem.clauses.each(problem.sizes)) == [[(2, [1])], [(1, [1]), (0, [0, 2])]]
 
 
+def test_absorb_keeps_the_graph_of_relations_that_forbid_nothing():
+    problem = Problem(np.full(2, 2, np.int32), relations=Relations.of([([0, 1], np.argwhere(np.ones((2, 2))))]))
+    assert absorb(problem, SUM).problem.relations.scope.tolist() == [0, 1]
+
+
 def test_an_empty_clause_is_a_contradiction():
     problem = absorb(Problem(np.array([2], np.int32), clauses=Clauses.of([[]])), SUM).problem
     assert len(problem.sizes) == 0 and problem.tables.entries.tolist() == [0]
@@ -45,7 +52,7 @@ def test_an_empty_clause_is_a_contradiction():
 
 def test_constants_do_not_underflow():
     problem = Problem(np.ones(3000, np.int32), Tables.of(([v], np.array([1e-200])) for v in range(3000)))
-    check_reduction(problem, SUM, absorb(problem, SUM))
+    assert absorb(problem, SUM).lift(Answer(ONE)).weight.log10 == pytest.approx(-600_000)
 
 
 @given(problems)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from enumeration import check_reduction, enumerate_answer
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +9,7 @@ from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
 from aosolve.simplify.pipeline import as_tables, simplify
 
+from enumeration import check_reduction, enumerate_answer
 from strategies import QUERIES, questions, random_subset, seeds
 
 SUM = Query(Task.SUM)

@@ -1,0 +1,1 @@
+"""Preprocessing of Boolean problems that keeps their plain, weighted or projected count."""

@@ -1,0 +1,72 @@
+"""A SAT solver on a budget of work, which it spends in short slices."""
+
+import itertools
+from types import TracebackType
+
+import numpy as np
+from pysat.solvers import Minisat22
+
+from aosolve.arrays import U8
+from aosolve.engine import Progress, Steps
+from aosolve.model.clauses import Clauses
+
+SLICE = 200_000  # propagations
+LOADED_AT_ONCE = 10_000  # clauses
+SECONDS_PER_CALL, SECONDS_PER_LITERAL = 1e-5, 1e-7
+SECONDS_PER = {"propagations": 8e-8, "decisions": 1e-7, "conflicts": 5e-6}
+
+
+def dimacs(literal: int) -> int:
+    return (literal >> 1) + 1 if literal & 1 else -(literal >> 1) - 1
+
+
+class Oracle:
+    """Literals are those of `formula`. Once the budget is spent, every question is answered None."""
+
+    def __init__(self, variables: int, work_seconds: float) -> None:
+        self.solver, self.variables, self.left = Minisat22(), variables, work_seconds
+        self._numbered, self._counted = variables, 0.0
+
+    def __enter__(self) -> "Oracle":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.solver.delete()
+
+    def load(self, clauses: Clauses) -> Steps[None]:
+        signed = np.where(clauses.offset, clauses.var + 1, -clauses.var - 1)
+        self.add([2 * self.variables - 2, 2 * self.variables - 1])  # so that a model covers every variable
+        for first in range(0, clauses.number, LOADED_AT_ONCE):
+            start = clauses.start[first : first + LOADED_AT_ONCE + 1]
+            flat = signed[start[0] : start[-1]].tolist()
+            for begin, end in itertools.pairwise((start - start[0]).tolist()):
+                self.solver.add_clause(flat[begin:end])
+            yield self._spend((len(flat) + 4 * len(start)) * SECONDS_PER_LITERAL)
+
+    def add(self, clause: list[int]) -> None:
+        self.solver.add_clause(list(map(dimacs, clause)))
+
+    def fresh_literal(self) -> int:
+        """Of a new variable, which no model shows."""
+        self._numbered += 1
+        return 2 * self._numbered - 1
+
+    def solve(self, assumed: list[int], share: float = 0.1) -> Steps[bool | None]:
+        """Whether a solution has these literals; None if that takes more than a share of the budget left."""
+        floor, verdict = self.left * (1 - share), None
+        while verdict is None and self.left > max(floor, 0):
+            self.solver.prop_budget(int(min(SLICE, (self.left - floor) / SECONDS_PER["propagations"])) + self.variables)
+            # Expecting an interrupt keeps the solver from taking over Python's handler for Ctrl-C.
+            verdict = self.solver.solve_limited(list(map(dimacs, assumed)), expect_interrupt=True)
+            counters, before = self.solver.accum_stats(), self._counted
+            self._counted = sum(counters[name] * seconds for name, seconds in SECONDS_PER.items())
+            yield self._spend(self._counted - before + SECONDS_PER_CALL + self.variables * SECONDS_PER_LITERAL)
+        return verdict
+
+    def model(self) -> U8:
+        """The states in the solution that was just found."""
+        return (np.fromiter(self.solver.get_model(), np.int32, self.variables) > 0).view(np.uint8)
+
+    def _spend(self, seconds: float) -> Progress:
+        self.left -= seconds
+        return Progress(seconds)

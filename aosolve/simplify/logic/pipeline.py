@@ -1,0 +1,69 @@
+"""The order and the budgets of the preprocessing. Both functions take a problem from `simplify.boolean.encode`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from aosolve.engine import Query, Settings, Steps
+from aosolve.model.problem import Problem
+from aosolve.simplify.evidence import absorb
+from aosolve.simplify.logic.probing import probe, vivify
+from aosolve.simplify.logic.resolution import Bounds, eliminate
+from aosolve.simplify.pipeline import drop_unmentioned, make_consistent
+from aosolve.simplify.reduction import Reduction
+
+Stage = Callable[[Problem, Query], Steps[Reduction]]
+
+BOUNDS = Bounds(growth=8, length=12)
+MOST_ROUNDS = 5
+
+
+def preprocess(problem: Problem, query: Query, settings: Settings) -> Steps[Reduction]:
+    """The stages that need no SAT solver. Their work is bounded in proportion to the size of the formula."""
+    reduction = absorb(problem, query).apply(make_consistent)
+    reduction = yield from _rounds(reduction, _quick_stages(problem))
+    return reduction.apply(make_consistent).apply(drop_unmentioned)
+
+
+def deepen(problem: Problem, query: Query, settings: Settings, work_seconds: float) -> Steps[Reduction]:
+    """After `preprocess`: the stages that ask a SAT solver, for up to about so much work."""
+    from aosolve.simplify.logic.sweeping import eliminate_defined, show_defined, sweep
+
+    quick = _quick_stages(problem)
+    reduction = absorb(problem, query)
+    for stage, share in ((sweep, 0.5), (show_defined, 0.25), (partial(eliminate_defined, bounds=BOUNDS), 0.25)):
+        before = _extent(reduction)
+        reduction = yield from _in_turn(reduction, [partial(stage, work_seconds=share * work_seconds)])
+        if _extent(reduction) != before:
+            reduction = yield from _rounds(reduction, quick)
+    return reduction.apply(make_consistent).apply(drop_unmentioned)
+
+
+def _quick_stages(problem: Problem) -> list[Stage]:
+    seconds = 0.02 + 2e-7 * len(problem.clauses.var)
+    return [
+        partial(probe, work_seconds=seconds),
+        partial(vivify, work_seconds=2 * seconds),
+        partial(eliminate, bounds=BOUNDS, work_seconds=5 * seconds),
+    ]
+
+
+def _rounds(reduction: Reduction, stages: Sequence[Stage]) -> Steps[Reduction]:
+    for _ in range(MOST_ROUNDS):
+        before = _extent(reduction)
+        reduction = yield from _in_turn(reduction, stages)
+        if _extent(reduction) >= 0.95 * before:
+            break
+    return reduction
+
+
+def _in_turn(reduction: Reduction, stages: Sequence[Stage]) -> Steps[Reduction]:
+    for stage in stages:
+        if reduction.problem.clauses.number:
+            reduction = reduction.then((yield from stage(reduction.problem, reduction.query)))
+    return reduction
+
+
+def _extent(reduction: Reduction) -> int:
+    """The literals in the clauses, and the hidden variables."""
+    problem, over = reduction.problem, reduction.query.over
+    return len(problem.clauses.var) + (0 if over is None else len(problem.sizes) - len(over))

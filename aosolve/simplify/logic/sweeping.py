@@ -1,0 +1,138 @@
+"""What takes a SAT solver to show: the backbone, equivalences, and which variables others define.
+
+Each solution found refutes many guesses at once, so the solver is asked only about those that have survived.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import I64, U8
+from aosolve.engine import Query, Steps
+from aosolve.jit import kernel
+from aosolve.model.problem import Problem
+from aosolve.numbers.random import mix
+from aosolve.simplify.logic.formula import Formula, identity, substitute
+from aosolve.simplify.logic.oracle import Oracle
+from aosolve.simplify.logic.resolution import Bounds, eliminate
+from aosolve.simplify.logic.watches import literals
+from aosolve.simplify.reduction import Reduction, asked_about, contradiction, is_projected, unchanged
+
+
+class _Witnesses(NamedTuple):
+    """What the solutions so far show."""
+
+    formula: Formula
+    first: U8  # the first solution
+    signature: I64  # by variable: a hash of the solutions where it differs from the first; 0 if there are none
+    flippable: U8  # by variable: some solution stays one when it alone is flipped
+    needed: U8  # scratch
+
+    @staticmethod
+    def of(problem: Problem, first: U8) -> "_Witnesses":
+        flippable, needed = np.zeros((2, len(first)), np.uint8)
+        seen = _Witnesses(Formula.of(problem.clauses), first, np.zeros(len(first), np.int64), flippable, needed)
+        _observe(seen, first)
+        return seen
+
+
+@kernel
+def _observe(seen: _Witnesses, model: U8) -> None:
+    for c in range(len(seen.formula.length)):
+        true, last = 0, 0
+        for literal in literals(seen.formula, c):
+            holds = model[literal >> 1] == literal & 1
+            true, last = true + holds, literal if holds else last
+        seen.needed[last >> 1] |= true == 1
+    salt = 0
+    for v in range(len(model)):
+        salt = mix(salt + model[v] + 1)
+    for v in range(len(model)):
+        seen.signature[v] += salt if model[v] != seen.first[v] else 0
+        seen.flippable[v] |= not seen.needed[v]
+        seen.needed[v] = 0
+
+
+def sweep(problem: Problem, query: Query, work_seconds: float) -> Steps[Reduction]:
+    """Fix the variables that have one state in all solutions, then merge those that agree or differ in all."""
+    n = len(problem.sizes)
+    equal = identity(n)
+    with Oracle(n, work_seconds) as oracle:
+        yield from oracle.load(problem.clauses)
+        satisfiable = yield from oracle.solve([], share=1)
+        if not satisfiable:
+            return unchanged(problem, query) if satisfiable is None else contradiction(query)
+        seen = _Witnesses.of(problem, oracle.model())
+        held = (2 * np.arange(n) + seen.first).tolist()  # the literals of the first solution
+
+        def implied(clause: list[int]) -> Steps[bool]:
+            refuted = yield from oracle.solve([literal ^ 1 for literal in clause])
+            if refuted:
+                _observe(seen, oracle.model())
+            elif refuted is False:
+                oracle.add(clause)
+            return refuted is False
+
+        for v in range(n):
+            if not seen.signature[v] and not seen.flippable[v] and (yield from implied([held[v]])):
+                equal[v] = 2 * n + (~held[v] & 1)
+        open_ = (equal == identity(n))[:n]
+        for v in range(n):
+            tried = -1
+            while open_[v] and not seen.flippable[v] and oracle.left > 0:
+                u = int(((seen.signature[: v + 1] == seen.signature[v]) & (open_ > seen.flippable)[: v + 1]).argmax())
+                if u in (v, tried):
+                    break
+                if (yield from implied([held[u], held[v] ^ 1])) and (yield from implied([held[u] ^ 1, held[v]])):
+                    equal[v], open_[v] = held[u] ^ (~held[v] & 1), False
+                tried = u
+    return substitute(problem, query, equal)
+
+
+def eliminate_defined(problem: Problem, query: Query, work_seconds: float, bounds: Bounds) -> Steps[Reduction]:
+    """Bounded elimination, with the solver to tell whether the whole formula defines a variable.
+
+    The solver keeps the original clauses, whose solutions project onto exactly those of the current ones.
+    """
+    with Oracle(len(problem.sizes), work_seconds) as oracle:
+        yield from oracle.load(problem.clauses)
+        if not (yield from oracle.solve([], share=1)):
+            return unchanged(problem, query)
+        seen = _Witnesses.of(problem, oracle.model())
+
+        def prove(v: int, clauses: list[list[int]]) -> Steps[bool]:
+            if seen.flippable[v] or oracle.left <= 0:
+                return False
+            active = oracle.fresh_literal()
+            for clause in clauses:
+                oracle.add([literal if literal >> 1 != v else active ^ 1 for literal in clause])
+            flippable = yield from oracle.solve([active])
+            if flippable:
+                _observe(seen, oracle.model())
+            oracle.add([active ^ 1])
+            return flippable is False
+
+        return (yield from eliminate(problem, query, bounds, work_seconds, prove))
+
+
+def show_defined(problem: Problem, query: Query, work_seconds: float) -> Steps[Reduction]:
+    """Add to a projection the hidden variables that it defines, by Padoa's test: two solutions that agree on the
+    projection cannot differ on them. The count is the same, and a search may branch on more."""
+    if not is_projected(query):
+        return unchanged(problem, query)
+    n, clauses, shown = len(problem.sizes), problem.clauses, asked_about(problem, query)
+    copy = clauses._replace(var=np.where(shown[clauses.var], clauses.var, clauses.var + n).astype(np.int32))
+    undecided = ~shown
+    with Oracle(2 * n, work_seconds) as oracle:
+        for half in (clauses, copy):
+            yield from oracle.load(half)
+        for v in range(n):
+            differ = (yield from oracle.solve([2 * v + 1, 2 * (v + n)])) if undecided[v] else None
+            if differ:
+                model = oracle.model()
+                undecided &= model[:n] == model[n:]
+            elif differ is False:
+                shown[v] = True
+                for state in range(2):
+                    oracle.add([2 * v + state, 2 * (v + n) + 1 - state])
+    return unchanged(problem, query._replace(over=None if shown.all() else shown.nonzero()[0].astype(np.int32)))
