@@ -123,6 +123,18 @@ def finish(steps: Steps[T], watch: Callable[[Progress], object] = lambda _: None
         steps.close()
 
 
+def within(steps: Steps[T], work_seconds: float) -> Steps[T | None]:
+    """The steps until their work passes a budget. Then it returns None, and they may be resumed."""
+    try:
+        while work_seconds > 0:
+            progress = next(steps)
+            work_seconds -= progress.work
+            yield progress
+    except StopIteration as end:
+        return end.value
+    return None
+
+
 def require_memory(needed_bytes: float, settings: Settings, purpose: str) -> None:
     """Refuse, before allocating, what would pass the memory limit."""
     if needed_bytes > settings.memory_bytes:

@@ -4,8 +4,6 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
-import numpy as np
-
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task
 from aosolve.errors import InputError
 from aosolve.model.problem import Problem
@@ -56,6 +54,7 @@ def solve(
 ) -> Steps[Answer]:
     """A published algorithm gets the problem with its evidence and unary constraints applied, and nothing else."""
     from aosolve.simplify.evidence import absorb
+    from aosolve.simplify.reduction import reordered
 
     algorithm = find(name)
     if algorithm.static and query.task is Task.SUM:
@@ -69,12 +68,3 @@ def solve(
 
         engine = partial(split.solve, engine, scheduler=scheduler, static_order=algorithm.static)
     return (yield from reduction.lifted(engine(reduction.problem, reduction.query, settings, run)))
-
-
-def reordered(settings: Settings, origin: np.ndarray) -> Settings:
-    """With a given order of the original variables made one of a reduced problem's. Those it leaves out go first."""
-    if isinstance(order := settings.order, str):
-        return settings
-    rank = np.full(max(len(order), origin.max(initial=0) + 1) + 1, -1)
-    rank[order] = np.arange(len(order))
-    return settings._replace(order=rank[origin].argsort(kind="stable").astype(np.int32))

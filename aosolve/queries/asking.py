@@ -37,9 +37,11 @@ class Asking:
         self.options, self.settings, self.run = options, settings_of(options, variables), Run()
         self.algorithm = options.get("algorithm") or "auto"
         self.result = Result(task, variables, self.run, self.algorithm, self.settings.i_bound)
+        self.work = 0.0  # nominal seconds so far
         algorithms.find(self.algorithm)
 
     def watch(self, progress: Progress) -> None:
+        self.work += progress.work
         self.result.best = progress.best or self.result.best
         self.deadline.check()
         if on_progress := self.options.get("on_progress"):

@@ -15,6 +15,7 @@ from aosolve.queries.asking import Asking
 from aosolve.queries.evidence import Evidence, Likelihoods, Observations
 from aosolve.queries.options import Options
 from aosolve.queries.result import Result
+from aosolve.queries.solver import Solver
 from aosolve.queries.tasks import Question
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Model:
         self.base = base or network  # with none
         self.condition = condition  # with those that are given
         self._total: Answer | None = None  # of whichever of those two divides
+        self._solvers: dict[Question, Solver] = {}
 
     @property
     def variables(self) -> Variables:
@@ -166,7 +168,7 @@ class Model:
         from aosolve.queries.info import tree_of
 
         network, asking = self._observed(observe), Asking("info", self.variables, options)
-        return PICTURES[picture](network, asking.finish(tree_of(network, asking.settings)))
+        return PICTURES[picture](network, asking.finish(tree_of(network.problem, asking.settings)))
 
     def _observed(self, observe: Observations | Evidence | None) -> Network:
         evidence = observe if isinstance(observe, Evidence) else Evidence.of(self.variables, observe, None)
@@ -184,13 +186,16 @@ class Model:
     def ask_each(self, question: Question, batch: list[Evidence], **options: Unpack[Options]) -> Iterator[Result]:
         network, query = tasks.posed(question, self.network)
         divisor = tasks.divisor(question, self.base, self.condition)
-        if question.task in ("cpe", "pr") and options.get("solutions"):
-            query = query._replace(with_count=True)
-        for evidence in batch:
+        solver = self._solvers.setdefault(question, Solver(network, query, counts=question.task == "cpe"))
+        answers = None
+        for k, evidence in enumerate(batch):
             asking = Asking(question.task, self.variables, options)
             with asking.recorded() as result:
                 result.over = result.over if question.over is None else question.over
-                answer = asking.solve(evidence.apply(network.problem), query)
+                answers = answers or solver.at_once(batch, k, asking)
+                answer = next(answers) if answers else solver.alone(evidence, asking)
+                if answers:
+                    asking.run.method = "elimination, planned once"
                 if divisor is not None:
                     self._total = self._total or asking.solve(divisor.problem, Query(Task.SUM), Run())
                     answer = tasks.divided(answer, self._total, bounded=not evidence.likelihoods)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, starts
-from aosolve.engine import Answer, Query, Steps, Task
+from aosolve.engine import Answer, Query, Settings, Steps, Task
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
 from aosolve.numbers.weight import ONE, Weight
@@ -94,6 +94,15 @@ def extended(problem: Problem, query: Query, larger: Problem, asked: np.ndarray)
     origin = np.arange(len(larger.sizes), dtype=np.int32)
     origin[n:] = -1
     return Reduction(larger, query, lift, origin)
+
+
+def reordered(settings: Settings, origin: np.ndarray) -> Settings:
+    """With a given order of the original variables made one of a reduced problem's. Those it leaves out go first."""
+    if isinstance(order := settings.order, str):
+        return settings
+    rank = np.full(max(len(order), origin.max(initial=0) + 1) + 1, -1)
+    rank[order] = np.arange(len(order))
+    return settings._replace(order=rank[origin].argsort(kind="stable").astype(np.int32))
 
 
 def asked_about(problem: Problem, query: Query) -> np.ndarray:

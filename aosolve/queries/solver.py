@@ -1,0 +1,66 @@
+"""One query on one network, for any evidence. Asked often, it plans once for all evidence to come."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from aosolve.engine import Answer, Query, Run, Task, within
+from aosolve.errors import Stopped
+from aosolve.model.network import Network
+from aosolve.queries import algorithms
+from aosolve.queries.asking import Asking
+from aosolve.queries.evidence import Evidence
+
+if TYPE_CHECKING:
+    from aosolve.queries.batch import Batcher
+
+CHEAP_SECONDS = 0.03  # of nominal work: the most that is spent on a count that nobody asked for
+OVERHEAD_SECONDS = 0.002  # of simplifying and planning even the smallest problem
+LEAST_BATCH = 8
+
+
+class Solver:
+    def __init__(self, network: Network, query: Query, counts: bool) -> None:
+        """`counts`: a sum comes with the number of solutions where that is cheap."""
+        self.network, self.query, self.counts = network, query, counts
+        self.spent, self.times = 0.0, 0  # on answers that were planned alone
+        self.batcher: Batcher | None = None
+
+    def alone(self, evidence: Evidence, asking: Asking) -> Answer:
+        problem, wanted = evidence.apply(self.network.problem), asking.options.get("solutions")
+        answer = asking.solve(problem, self.query._replace(with_count=self.query.task is Task.SUM and bool(wanted)))
+        if self.counts and wanted is None and answer.solutions is None and asking.algorithm == "auto":
+            if not answer.weight:
+                answer = answer._replace(solutions=0)
+            elif asking.work < CHEAP_SECONDS:
+                steps = algorithms.solve("auto", problem, Query(Task.COUNT), asking.settings, Run())
+                try:
+                    with asking.run.phase("count"):
+                        counted = asking.finish(within(steps, CHEAP_SECONDS))
+                    answer = answer._replace(solutions=counted and counted.solutions)
+                except Stopped as stop:
+                    if stop.reason == "interrupted":
+                        raise
+        if asking.algorithm == "auto":
+            self.spent, self.times = self.spent + asking.work + OVERHEAD_SECONDS, self.times + 1
+        return answer
+
+    def at_once(self, batch: list[Evidence], first: int, asking: Asking) -> Iterator[Answer] | None:
+        """The answers from `first` on, if one plan for all evidence is quicker than a plan for each."""
+        left, query = len(batch) - first, self.query
+        plain = query.task in (Task.MARGINALS, Task.MAXIMUM) or (query.task is Task.SUM and query.over is None)
+        if (
+            not plain
+            or asking.algorithm != "auto"
+            or asking.options.get("solutions")
+            or asking.options.get("scheduler")
+        ):
+            return None
+        if not self.times or (left < LEAST_BATCH and first):
+            return None
+        from aosolve.queries.batch import Batcher
+
+        self.batcher = self.batcher or Batcher(self.network, query, asking.settings)
+        each = self.spent / self.times
+        if not asking.finish(self.batcher.is_quicker(each, (self.spent + each * left) / 2, asking.settings)):
+            return None
+        return self.batcher.answers(batch[first:], self.counts and asking.options.get("solutions") is None)
