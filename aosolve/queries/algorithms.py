@@ -34,6 +34,7 @@ ALGORITHMS = {
     "ao-sat": search("sat", "that asks a SAT solver at each node"),
     "ao-learn": Algorithm("AND/OR search with dynamic components and nogoods", "queries.learning"),
     "ao-bb": Algorithm("AND/OR branch and bound on mini-buckets", "search.branch_and_bound"),
+    "backtrack": Algorithm("lists the solutions with dynamic ordering and arc consistency", "backtrack.engine"),
     "be": buckets("be", "Elim-Bel on the auxiliary network"),
     "elim-hidden": buckets("elim-hidden", "elimination with a hidden variable for each clause"),
     "elim-cpe": buckets("elim-cpe", "elimination with unit resolution and BDR(i)"),

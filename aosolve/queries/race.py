@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from aosolve.engine import Answer, Progress, Run, Steps
 from aosolve.errors import Stopped
@@ -11,7 +12,10 @@ MOST_FAVOUR, LEAST_FAVOUR = 6.0, 0.15
 
 
 class Contender:
-    """`entry` is the work that the others may do before this one is worth starting."""
+    """`entry` is the work that the others may do before this one is worth starting.
+
+    One without a name is a race of its own, which reports its method and its phases itself.
+    """
 
     def __init__(self, name: str, start: Callable[[Run], Steps[Answer]], share: float, entry: float = 0.0) -> None:
         self.name, self.share, self.run = name, share, Run()
@@ -33,7 +37,7 @@ class Contender:
         return None
 
     def report(self, run: Run) -> None:
-        run.method, run.statistics = self.name, self.run.statistics
+        run.method, run.statistics = self.name or self.run.method, self.run.statistics
 
     def favour(self, rivals: Sequence["Contender"], total_spent: float) -> float:
         """Estimates are often out by orders of magnitude, so they move the shares only by their square root."""
@@ -49,6 +53,8 @@ class Contender:
 def race(contenders: list[Contender], run: Run) -> Steps[Answer]:
     """The first answer. A contender that meets a limit of its own drops out, unless it is the last."""
     best, total_spent, everyone = None, 0.0, list(contenders)
+    for each in contenders:
+        each.run.seconds = each.run.seconds if each.name else run.seconds
     try:
         while True:
             shares = {each: each.share * each.favour(contenders, total_spent) for each in contenders}
@@ -58,7 +64,7 @@ def race(contenders: list[Contender], run: Run) -> Steps[Answer]:
                     other.steps.close()
                 contenders = [leader]
             try:
-                with run.phase(leader.name):
+                with run.phase(leader.name) if leader.name else nullcontext():
                     progress = next(leader.steps)
             except StopIteration as end:
                 leader.report(run)
