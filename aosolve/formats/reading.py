@@ -105,6 +105,8 @@ def format_of(source: Source, default: str | None = None) -> str:
     suffix = split_suffix(source)[1]
     if suffix in REFUSED_SUFFIXES:
         raise source.error(REFUSED_SUFFIXES[suffix])
+    if (not source.data or source.data.isspace()) and suffix != ".csp":
+        raise source.error("it is empty")
     if name := NETWORK_SUFFIXES.get(suffix) or CONSTRAINT_SUFFIXES.get(suffix):
         return name
     start = source.data[:SIGNATURE_BYTES]
@@ -115,9 +117,7 @@ def format_of(source: Source, default: str | None = None) -> str:
         raise source.error("this is not XMLBIF, GeNIe or XCSP3: it has no <BIF>, <smile> or <instance> element")
     if default is None:
         known = " ".join([*NETWORK_SUFFIXES, *CONSTRAINT_SUFFIXES, *AMBIGUOUS_SUFFIXES])
-        raise source.error(
-            f"its format is not clear from its text; the suffixes known are {known}" if start else "it is empty"
-        )
+        raise source.error(f"its format is not clear from its text; the suffixes known are {known}")
     return default
 
 

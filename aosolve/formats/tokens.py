@@ -106,7 +106,7 @@ class Tokens:
     def take(self, count: int, what: str) -> I64:
         """The positions of the next tokens."""
         if count > self.left:
-            raise self.error(f"the file ends too soon: expected {what} {count:,} times", self.number)
+            raise self.error(f"the file ends too soon: expected {what}", self.number)
         self.at += count
         return np.arange(self.at - count, self.at)
 
