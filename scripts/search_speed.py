@@ -2,7 +2,7 @@
 
     python scripts/search_speed.py [INSTANCES]
 
-Each row is a mean over the instances, 20 unless given. Time is processor time, from the generated problem to the answer.
+Each row is a mean over the instances, 20 unless given. Time is processor time, from the problem to the answer.
 """
 
 import sys

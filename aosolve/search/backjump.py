@@ -32,7 +32,7 @@ class Jumps(NamedTuple):
 
 
 def _neighbours(tries: Tries, depth: I32, look_ahead: LookAhead) -> I64:
-    """The earlier variables of v's own constraints; with forward checking, also of those of each variable it filters."""
+    """The other variables of the constraints that end at v, or at a later variable that v's look-ahead reaches."""
     last = tries.start[1:] - 1
     target = tries.var[last][owners(tries.start)]
     rise = depth[target] - depth[tries.var]

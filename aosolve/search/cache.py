@@ -55,8 +55,8 @@ class Cache(NamedTuple):
             live[1:] |= nogoods
             if i_bound is None:
                 live &= forest.descendants > 0
-        wanted = 2 * (tables[KEYS::TABLE] + 4.0 * PROBES) @ live
-        pool = np.zeros(ENTRY * int(PROBES + min(wanted, memory_bytes // (8 * ENTRY))), np.int64)
+        wanted = float(2 * (tables[KEYS::TABLE] + 4.0 * PROBES) @ live)
+        pool = np.zeros(ENTRY * int(PROBES + min(wanted, max(memory_bytes, 0) // (8 * ENTRY))), np.int64)
         tables[CURRENT::TABLE] = 1
         return Cache(live, keys, guard, tables, np.array([ENTRY * PROBES]), pool)
 
@@ -86,7 +86,7 @@ def _choose_keys(context: Scopes, sizes: I32, most: int, keys: Forms, guard: I32
 
 @kernel
 def _find_live(keys: Forms, guard: I32, parent: I32, depth: I32, live: U8) -> None:
-    """A table can never hit if its key and guard tell apart all the paths to it, or all that its parent's tell apart."""
+    """A table can never hit if its key and guard tell apart all the paths to it, or all that its parent's do."""
     for v in range(ROOT + 1, len(live)):
         above, length = parent[v], keys.start[v + 1] - keys.start[v]
         inherited = 1

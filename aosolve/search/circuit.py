@@ -15,7 +15,6 @@ from aosolve.numbers.random import random_float
 
 FIRST_LITERAL = 2
 PRODUCT = -1.0
-MOST_GATES = (1 << 31) - 1
 BYTES_PER_GATE = 24  # with the word that each pass over the circuit needs
 SLICE_GATES, SECONDS_PER_GATE = 1 << 20, 5e-9
 
@@ -33,13 +32,16 @@ class Circuit(NamedTuple):
         left, right = np.empty((2, first + capacity), np.int32)
         return Circuit(first, left, right, np.empty(first + capacity), np.array([first]))
 
+    def capacity(self) -> int:
+        return len(self.odds)
+
     def compact(self, roots: I64) -> None:
         """Keep only the gates that `roots` depend on, and renumber the roots."""
         _compact(self, roots, np.zeros(self.used[0], np.int32))
 
     def enlarged(self, capacity: int) -> "Circuit":
         larger, used = Circuit.of(0, capacity - FIRST_LITERAL), self.used[0]
-        for old, new in zip(self[1:4], larger[1:4]):
+        for old, new in ((self.left, larger.left), (self.right, larger.right), (self.odds, larger.odds)):
             new[:used] = old[:used]
         return larger._replace(first_gate=self.first_gate, used=self.used)
 
@@ -52,14 +54,18 @@ class Circuit(NamedTuple):
 
     def samples(self, root: int, state_start: I64, number: int, seed: int) -> Steps[I32]:
         """Assignments drawn in proportion to their weight. Variables with no literal in the circuit are left at 0."""
-        n, var = len(state_start) - 1, owners(state_start)
-        drawn, stack = np.zeros((number, n), np.int32), np.empty(n + 1, np.int32)
-        random, batch = np.array([seed % 2**62]), 1 + SLICE_GATES // (4 * n + 1)
+        n, random = len(state_start) - 1, np.array([seed % 2**62])
+        drawn, batch = np.zeros((number, n), np.int32), 1 + SLICE_GATES // (4 * n + 1)
         for first in range(0, number if n else 0, batch):
             rows = drawn[first : first + batch].ravel()
-            _draw(self, root, var, state_start, rows, stack, random)
+            self.assign([root], state_start, rows, random)
             yield Progress(4 * len(rows) * SECONDS_PER_GATE)
         return drawn
+
+    def assign(self, roots: list[int], state_start: I64, rows: I32, random: I64) -> None:
+        """Write one solution of each root into each of the rows, which lie end to end."""
+        stack = np.empty(len(roots) + len(state_start), np.int32)
+        _draw(self, np.array(roots), owners(state_start), state_start, rows, stack, random)
 
 
 @inline
@@ -105,9 +111,11 @@ def _spread(circuit: Circuit, flow: F64) -> None:
 
 
 @kernel
-def _draw(circuit: Circuit, root: int, var: I32, state_start: I64, rows: I32, stack: I32, random: I64) -> None:
+def _draw(circuit: Circuit, roots: I64, var: I32, state_start: I64, rows: I32, stack: I32, random: I64) -> None:
     for row in range(0, len(rows), len(state_start) - 1):
-        stack[0], height = root, 1
+        height = len(roots)
+        for k in range(height):
+            stack[k] = roots[k]
         while height:
             height -= 1
             gate = stack[height]

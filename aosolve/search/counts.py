@@ -9,6 +9,7 @@ from aosolve.jit import inline, kernel, routine
 from aosolve.jit.bits import leading_zeros, shift_right
 from aosolve.numbers import limbs
 
+BYTES_PER_LIMB = 4
 SCRATCH = 8  # the heap begins with room to spell out two small counts
 
 
@@ -21,6 +22,9 @@ class Counts(NamedTuple):
     @staticmethod
     def of(capacity: int = 0) -> "Counts":
         return Counts(np.empty(SCRATCH + capacity, np.int32), np.array([SCRATCH]))
+
+    def capacity(self) -> int:
+        return len(self.heap)
 
     def to_int(self, count: int) -> int:
         return count if count >= 0 else limbs.to_int(self.heap[1 - count : 1 - count + self.heap[-count]])

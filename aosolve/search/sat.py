@@ -1,5 +1,7 @@
 """The look-ahead that asks a SAT solver whether the path extends to a solution (paper, section 6.2)."""
 
+from itertools import pairwise
+
 import numpy as np
 from pysat.solvers import Solver
 
@@ -21,7 +23,7 @@ class SatOracle:
         literals = ((clauses.var + 1) * (2 * clauses.truth[clauses.offset + 1].astype(np.int64) - 1)).tolist()
         bounds = clauses.start.tolist()
         self.solver = Solver("minisat22")
-        for first, end in zip(bounds, bounds[1:]):
+        for first, end in pairwise(bounds):
             self.solver.add_clause(literals[first:end])
         self.model: set[int] = set()
 

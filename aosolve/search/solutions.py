@@ -15,21 +15,23 @@ from aosolve.search.space import Space
 from aosolve.search.traversal import CHILD, FINISHED, LISTED, advance
 from aosolve.search.values import Algebra
 from aosolve.simplify.evidence import absorb
+from aosolve.simplify.reduction import reordered
 
 BATCH_STATES = 1 << 18
 
 
-def solutions(problem: Problem, settings: Settings) -> Iterator[Progress | I32]:
+def solutions(problem: Problem, settings: Settings, over: I32 | None = None) -> Iterator[Progress | I32]:
     """Batches of solutions, one a row, with a `Progress` after every few milliseconds even while none is found.
 
+    With `over`, there is one for each assignment of those variables that has any.
     The problem need not have been through `absorb`.
     """
-    reduction = absorb(problem, Query(Task.SAMPLES))
-    problem = reduction.problem
-    order = yield from find_order(problem.sizes, problem.scopes(), settings)
+    reduction = absorb(problem, Query(Task.SAMPLES, over))
+    problem, over, settings = reduction.problem, reduction.query.over, reordered(settings, reduction.origin)
+    order = yield from find_order(problem.sizes, problem.scopes(), settings, over)
     space = Space.of(problem, order, chain=True)
     n = len(space.tree.size)
-    algebra = Algebra.of(space, Query(Task.SUM), problem.state_start())
+    algebra = Algebra.of(space, Query(Task.SUM, over), problem.state_start())
     search = prepare(space, algebra, settings._replace(i_bound=0, backjump=True), "mac")._replace(
         cache=Cache.of(space, settings.i_bound, settings.memory_bytes // 2, nogoods=True),
         listed=np.empty(n * (1 + BATCH_STATES // n), np.int32),

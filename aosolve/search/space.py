@@ -32,7 +32,7 @@ class Space(NamedTuple):
 
     @staticmethod
     def of(problem: Problem, order: I32, chain: bool = False) -> "Space":
-        """From an elimination order. Among siblings the smallest subtree comes first, as it is the cheapest to refute."""
+        """From an elimination order. The smallest of sibling subtrees comes first, as the cheapest to refute."""
         n, scopes = len(order), problem.scopes()
         if chain:
             origin = order[::-1]

@@ -76,8 +76,8 @@ def advance(search: Search, budget: int) -> int:
             if state < size:
                 if propagating:
                     accepted = arc_consistency.propagate(search.arcs, search.tries, v, state)
-                    work += search.arcs.count[VISITS]
-                    search.arcs.count[VISITS] = 0
+                    work += search.arcs.tally[VISITS]
+                    search.arcs.tally[VISITS] = 0
                 else:
                     accepted = passes(checks, search.tries, v, state)
                     work += (checks.start[2 * v + 2] - checks.start[2 * v]) >> 1
@@ -129,7 +129,7 @@ def advance(search: Search, budget: int) -> int:
                 if jumps.enabled:
                     jumps.conflict[v] = jumps.neighbours[v]
                 if propagating:
-                    search.arcs.mark[v] = search.arcs.count[TRAILED]
+                    search.arcs.mark[v] = search.arcs.tally[TRAILED]
                 continue
             status[CACHE_HITS] += 1
             mantissa, tag, exponent = cache.read(search.cache, entry)

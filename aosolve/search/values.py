@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64, U8, group, select
-from aosolve.engine import Query, Settings, Task, require_memory
+from aosolve.engine import Query, Settings, Task
 from aosolve.jit import inline
 from aosolve.numbers import wide
 from aosolve.numbers.limbs import LIMB_BITS
 from aosolve.search import circuit, counts
-from aosolve.search.cache import SECOND, Cache
+from aosolve.search.cache import Cache
 from aosolve.search.circuit import Circuit
 from aosolve.search.counts import Counts
 from aosolve.search.space import Forms, Space, evaluate
+from aosolve.search.storage import make_room
 
 Value = tuple[float, int, int]  # mantissa, exponent, tag
 SUM, MAXIMUM, ANY = range(3)  # what an OR node makes of its children's values
@@ -29,7 +30,7 @@ class Weights(NamedTuple):
     """The tables start[v]:start[v + 1] have v as their deepest variable."""
 
     start: I64
-    index: Forms
+    forms: Forms
     first_entry: I64
     entries: F64
 
@@ -84,28 +85,9 @@ class Algebra(NamedTuple):
         return Algebra(weighing, counting, operation, literal, Weights.of(space), heap, gates, reserve)
 
     def with_room(self, in_use: list[I64], cache: Cache, settings: Settings) -> "Algebra":
-        """Drop the counts or gates that nothing points to, and enlarge their store if it is still half full.
-
-        `in_use` holds the tags outside the cache. Where memory is short, the cache is given up first.
-        """
-        store: Counts | Circuit = self.counts if self.counting else self.circuit
-        item_bytes = 4 if self.counting else circuit.BYTES_PER_GATE
-        most = min(settings.memory_bytes // (3 * item_bytes), circuit.MOST_GATES)
-        for _ in range(2):
-            holders = [*in_use, cache.column(SECOND)]
-            roots = np.concatenate(holders)
-            store.compact(roots)
-            for holder, part in zip(holders, np.split(roots, np.cumsum([len(holder) for holder in holders]))):
-                holder[:] = part
-            needed = int(store.used[0]) * 5 // 4 + 2 * self.reserve
-            if needed <= most or not self.counting:
-                break
-            cache.clear()
-        require_memory(needed * settings.memory_bytes / max(most, 1), settings, "keeping the explored graph")
-        capacity = min(3 * needed + len(roots), most)
-        if isinstance(store, Counts):
-            return self._replace(counts=store.enlarged(capacity)) if capacity > len(store.heap) else self
-        return self._replace(circuit=store.enlarged(capacity)) if capacity > len(store.odds) else self
+        if self.counting:
+            return self._replace(counts=make_room(self.counts, in_use, cache, self.reserve, settings))
+        return self._replace(circuit=make_room(self.circuit, in_use, cache, self.reserve, settings))
 
 
 @inline
@@ -141,7 +123,7 @@ def weigh(algebra: Algebra, v: int, state: I32, value: Value) -> Value:
     if algebra.weighing:
         weights = algebra.weights
         for t in range(weights.start[v], weights.start[v + 1]):
-            entry, shift = wide.widen(weights.entries[weights.first_entry[t] + evaluate(weights.index, t, state)], 0)
+            entry, shift = wide.widen(weights.entries[weights.first_entry[t] + evaluate(weights.forms, t, state)], 0)
             mantissa, exponent = wide.multiply(mantissa, exponent, entry, shift)
         if algebra.literal[v]:
             tag = circuit.times(algebra.circuit, algebra.literal[v] + state[v], tag)

@@ -1,0 +1,48 @@
+"""Guaranteed bounds on the total weight, from one layout of mini-buckets."""
+
+import math
+
+import numpy as np
+
+from aosolve.engine import Answer, Query, Run, Settings, Steps, Task, within
+from aosolve.model.problem import Problem
+from aosolve.numbers.weight import ZERO, Weight
+from aosolve.plan.ordering import find_order
+from aosolve.search import branch_and_bound
+from aosolve.search.mini_buckets import SUMMED, MiniBuckets, logarithms
+from aosolve.search.space import Space
+from aosolve.simplify.pipeline import as_tables
+from aosolve.simplify.reduction import reordered
+
+TOTAL_ENTRIES = 1 << 25  # that the mini-buckets may have together, which takes about a second
+SEARCH_SECONDS = 0.3
+ROUNDING = 1e-12  # relative to the log2 weight, and far above what the arithmetic loses
+
+
+def bounds(problem: Problem, settings: Settings) -> Steps[tuple[Weight, Weight]]:
+    """The upper bound sums each part of a split bucket on its own.
+
+    The lower one fixes the variables of those buckets to their states in a good assignment, and sums the rest exactly.
+    """
+    reduction = as_tables(problem, Query(Task.SUM))
+    problem, settings = reduction.problem, reordered(settings, reduction.origin)
+    space = Space.of(problem, (yield from find_order(problem.sizes, problem.scopes(), settings)))
+    buckets = MiniBuckets.within(space, TOTAL_ENTRIES // 8, settings, TOTAL_ENTRIES)
+    log_tables, treatment = logarithms(problem.tables.entries), np.full(len(space.tree.size), SUMMED, np.int32)
+    lower = upper = float((yield from buckets.eliminate(log_tables, treatment))[-1])
+    if buckets.is_split().any() and upper > -math.inf:
+        rounds = branch_and_bound.Rounds(problem, None, settings, Run())
+        proved = yield from within(rounds.solve(), SEARCH_SECONDS)
+        lower = -math.inf
+        if rounds.best.assignment is not None:
+            treatment[1:] = np.where(buckets.is_split()[1:], rounds.best.assignment[space.origin], SUMMED)
+            lower = float((yield from buckets.eliminate(log_tables, treatment))[-1])
+        elif proved:
+            upper = -math.inf
+    lifted = reduction.lift(Answer(_widened(lower, -1), bound=_widened(upper, 1)))
+    assert lifted.weight is not None and lifted.bound is not None
+    return lifted.weight, lifted.bound
+
+
+def _widened(log2: float, direction: int) -> Weight:
+    return ZERO if log2 == -math.inf else Weight.of_log2(log2 + direction * ROUNDING * (1 + abs(log2)))
