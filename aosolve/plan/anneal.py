@@ -14,12 +14,12 @@ from aosolve.engine import Progress, Steps
 from aosolve.jit import inline, kernel
 from aosolve.jit.bits import float_to_bits, multiply_low, popcount, shift_right
 from aosolve.plan.cost import GRADES_PER_BIT, Costs, look_up
-from aosolve.plan.tree import LATE, SEALED, Network, Tree
+from aosolve.plan.tree import LATE, REPEATED, SEALED, Network, Tree
 
 _WINDOW_STEPS = 1500
 _BLOCK = 8  # words that are handled together, as one vector where the processor has them
 _FIELD = 21  # bits for each of the three grades that are added up in one word
-_SLICE_SECONDS, _MOVE_SECONDS = 0.005, 20e-9
+_SLICE_SECONDS, _MOVE_SECONDS = 0.005, 17e-9
 _LEAST_SWEEPS = 40
 _ONE = 1023 << 52  # the bits of 1.0
 
@@ -38,7 +38,8 @@ class _Window(NamedTuple):
     node: I32  # the number of each in the whole tree
     child: I32
     parent: I32  # -1 for a root
-    store: F64  # seconds, by step
+    runs: F64  # by node: how many times it is computed
+    store: F64  # seconds over all those runs, by step
     multiply: F64
     sets: I64  # each node's scope, as len(grade) words
     grade: I64  # of the variables of each word, which all have the same
@@ -84,7 +85,8 @@ def _window(network: Network, tree: Tree, steps: I32) -> _Window:
     place, grade = _places(network, tree, node[number:])
     spare = np.zeros(len(node) * len(grade) + _BLOCK, np.int64)
     sets = spare[-spare.ctypes.data // 8 % _BLOCK :]  # on a cache line's boundary
-    window = _Window(node, child, parent, np.empty(number), np.empty(number), sets, grade)
+    runs = np.where(tree.flags[node] & REPEATED, network.branches(), 1.0)
+    window = _Window(node, child, parent, runs, np.empty(number), np.empty(number), sets, grade)
     _load(network, tree, window, place)
     return window
 
@@ -115,8 +117,8 @@ def _load(network: Network, tree: Tree, window: _Window, place: I64) -> None:
             _add_scope(network, tree, window.node[a], sets[s * words :], place, True)
             _add_scope(network, tree, window.node[b], sets[s * words :], place, True)
         joint, result, _ = _grades(window, a, b, s, s)
-        window.multiply[s] = look_up(network.costs.multiply, joint)
-        window.store[s] = look_up(network.costs.store, result)
+        window.multiply[s] = window.runs[s] * look_up(network.costs.multiply, joint)
+        window.store[s] = window.runs[s] * look_up(network.costs.store, result)
 
 
 @inline
@@ -144,7 +146,7 @@ def _grades(window: _Window, a: int, c: int, b: int, top: int) -> tuple[int, int
 @kernel
 def _sweep(costs: Costs, window: _Window, temperatures: F64, seed: int) -> None:
     """The bits of a float stand in for its logarithm."""
-    _, child, parent, store, multiply, sets, grade = window
+    _, child, parent, runs, store, multiply, sets, grade = window
     words = len(grade)
     for t in range(len(temperatures)):
         for inner in range(len(store) - 1, -1, -1):
@@ -155,14 +157,17 @@ def _sweep(costs: Costs, window: _Window, temperatures: F64, seed: int) -> None:
             b_slot, c_slot = 2 * inner + shift_right(seed, 63), 2 * top + (child[2 * top] == inner)
             a, b, c = child[b_slot ^ 1], child[b_slot], child[c_slot]
             joint, result, outer = _grades(window, a, c, b, top)
-            inner_multiply, top_multiply = look_up(costs.multiply, joint), look_up(costs.multiply, outer)
-            inner_store = look_up(costs.store, result)
+            inner_runs = max(runs[a], runs[c])
+            inner_multiply = inner_runs * look_up(costs.multiply, joint)
+            inner_store = inner_runs * look_up(costs.store, result)
+            top_multiply = runs[top] * look_up(costs.multiply, outer)
             before = multiply[inner] + store[inner] + multiply[top]
             after = inner_multiply + inner_store + top_multiply
             surprise = _ONE - float_to_bits((seed >> 32 & 0x7FFFFFFF) * 2.0**-31)
             if float_to_bits(after) - float_to_bits(before) <= temperatures[t] * surprise:
                 child[b_slot], child[c_slot], parent[c], parent[b] = c, b, inner, top
                 multiply[inner], store[inner], multiply[top] = inner_multiply, inner_store, top_multiply
+                runs[inner] = inner_runs
                 _rescope(sets, words, inner, a, c, b, top)
 
 

@@ -1,15 +1,25 @@
-"""The plan of a surveyed tree, and the variables to condition on where it would not fit in memory."""
+"""The plan of a surveyed tree, and the variables to condition on so that it fits in memory, or in the cache."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from aosolve.arrays import F64, lengths
 from aosolve.engine import Progress, Steps
 from aosolve.plan.contraction import Plan
+from aosolve.plan.cost import BRANCH_SECONDS, ENTRY_BYTES, FRESH_BYTE_SECONDS
 from aosolve.plan.tree import CONDITIONED, EARLY, LATE, REPEATED, Network, Tree, survey
 
 MOST_BITS = 256  # a table or a number of branches beyond 2**256 is not worth estimating
+_CACHED_BYTES = 4 << 20  # smaller tables are no quicker
+_PATIENCE = 1  # variables that may fail to save time before the next one does
+
+
+class Fitted(NamedTuple):
+    network: Network  # with its conditioned variables
+    tree: Tree
+    seconds: float
 
 
 def plan_of(network: Network, tree: Tree, late: np.ndarray) -> Plan:
@@ -24,26 +34,42 @@ def plan_of(network: Network, tree: Tree, late: np.ndarray) -> Plan:
 
 
 def seconds_of(network: Network, tree: Tree) -> float:
-    branch_bits = network.bits[network.role == CONDITIONED].sum()
-    if branch_bits > MOST_BITS:
+    if (branches := network.branches()) > 2.0**MOST_BITS:
         return math.inf
-    return float(tree.seconds.sum() + (2**branch_bits - 1) * tree.seconds[tree.flags & REPEATED > 0].sum())
+    each_branch = BRANCH_SECONDS + tree.seconds[tree.flags & REPEATED > 0].sum()
+    return float(tree.seconds.sum() + (branches - 1) * each_branch + FRESH_BYTE_SECONDS * bytes_of(network, tree))
 
 
 def bytes_of(network: Network, tree: Tree) -> float:
-    kept = _entries(tree)[len(tree.sequence) + 1 :].sum() if network.costs.keeps_tables else 0
-    return float(network.costs.entry_bytes * (tree.peak[-1] + kept))
+    """A backward pass keeps checkpoints, and computes the tables between them again."""
+    live = tree.peak[-1]
+    if network.costs.keeps_tables:
+        entries = _entries(tree)
+        live = max(live, min(entries.sum(), 2 * math.sqrt(entries.sum() * entries.max())))
+    return float(ENTRY_BYTES * live)
 
 
-def condition(network: Network, tree: Tree, memory_bytes: float) -> Steps[tuple[Network, Tree]]:
-    """Condition on more variables until the tree fits, or none is left."""
-    while (excess := bytes_of(network, tree) / memory_bytes) > 1 and len(chosen := _choose(network, tree, excess)):
+def condition(network: Network, tree: Tree, memory_bytes: float) -> Steps[Fitted]:
+    """Condition on more variables until the tree fits or none is left, and then for as long as that saves time."""
+    best, misses = None, 0
+    while True:
+        size, seconds = bytes_of(network, tree), seconds_of(network, tree)
+        if size <= memory_bytes:
+            if best is None or seconds < best.seconds:
+                best, misses = Fitted(network, tree, seconds), 0
+            else:
+                misses += 1
+            if misses > _PATIENCE or size < _CACHED_BYTES or seconds > 2 * best.seconds:
+                break
+        chosen = _choose(network, tree, max(size / memory_bytes, 1))
+        if not len(chosen):
+            break
         role = network.role.copy()
         role[chosen] = CONDITIONED
         network = network._replace(role=role)
-        tree = survey(network, tree.child.copy(), len(tree.var))
+        tree = survey(network, tree.child.copy(), len(tree.var) + 2 * len(network.bits))
         yield Progress(2 * tree.work())
-    return network, tree
+    return best or Fitted(network, tree, seconds)
 
 
 def _choose(network: Network, tree: Tree, excess: float) -> np.ndarray:

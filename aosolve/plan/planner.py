@@ -1,7 +1,6 @@
 """The search for a cheap plan: greedy orders to start from, annealing, and conditioning to fit the memory."""
 
 import math
-from itertools import count
 from random import Random
 
 import numpy as np
@@ -9,20 +8,31 @@ import numpy as np
 from aosolve.arrays import I32, lengths
 from aosolve.engine import Progress, Query, Settings, Steps, finish
 from aosolve.model.problem import Scopes
-from aosolve.plan.conditioning import MOST_BITS, bytes_of, condition, plan_of, seconds_of
+from aosolve.plan.conditioning import MOST_BITS, Fitted, condition, plan_of
 from aosolve.plan.contraction import Plan
+from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.plan.ordering import POSTPONED, greedy_order, postpone
 from aosolve.plan.pseudo_tree import PseudoTree, tree_of
 from aosolve.plan.rule import Rule, uniform
 from aosolve.plan.tree import LATE, Network, Tree, bucket_children, hosts, survey
 
-_EFFORT = 0.4  # planning goes on until it has taken this share of the predicted run
-_NEGLIGIBLE_SECONDS = 0.005  # a run this short does not repay loading the annealer
+_PATIENCE = 0.08  # planning ends when it has gone on for this share of the predicted run without a gain
+_GAIN = 0.85  # the ratio of predicted times that counts as one
+_NEGLIGIBLE_SECONDS = 0.006  # a run this short does not repay loading the annealer
 _MOST_SCOPE_ENTRIES = 20_000_000
 
-# The rounds take these in turn: whether to start from a new order rather than the best tree, and the temperatures.
-# Sparse networks improve most when hot, and dense ones when cool.
-_ROUNDS = ((False, 0.5, 0.17), (False, 1.0, 0.22), (True, 0.6, 0.2), (False, 0.3, 0.13), (False, 0.5, 0.22))
+# The rounds take these in turn: the tree to anneal, and the temperatures. Sparse networks gain most when hot, dense
+# ones when cool.
+_NEW, _WHOLE, _CONDITIONED = range(3)
+_ROUNDS = (
+    (_WHOLE, 0.5, 0.17),
+    (_WHOLE, 1.0, 0.22),
+    (_NEW, 0.6, 0.2),
+    (_WHOLE, 0.3, 0.13),
+    (_CONDITIONED, 0.5, 0.2),
+    (_WHOLE, 0.6, 0.22),
+    (_CONDITIONED, 0.35, 0.15),
+)
 
 
 def find_plan(sizes: I32, scopes: Scopes, query: Query, settings: Settings, work_seconds: float = 10) -> Steps[Plan]:
@@ -49,50 +59,71 @@ class Planner:
         self._memory_bytes, self._random = max(settings.memory_bytes, 1), Random(settings.seed)
         self._network = Network.of(sizes, scopes, query)
         self._late, self._host = self._network.role == LATE, hosts(self._network.graph)
-        self._best: Plan | None = None
-        self._exhausted = False
-        self._turns = self._search()
+        self._whole: Tree | None = None  # the cheapest tree with nothing conditioned
+        self._fitted: Fitted | None = None  # the cheapest that fits in memory
+        self._is_offered = False  # the whole tree has been conditioned and compared
+        self._rounds = 0
+        self._last_gain = (0.0, math.inf)  # the seconds spent, and those predicted then
 
     @property
     def best(self) -> Plan:
         """The quickest plan so far. It fits in memory; if it is far out of reach, its seconds are infinite."""
-        if self._best is None:
-            finish(self.improve(0))
-        assert self._best is not None
-        return self._best
+        finish(self.improve(0))
+        return plan_of(*self._fitted[:2], self._late) if self._fitted else _enumeration(self._network)
 
     @property
     def settled(self) -> bool:
         """Whether more planning is unlikely to save the time that it takes."""
-        if self._best is None:
-            return False
-        return self._exhausted or self._best.seconds < max(self.spent / _EFFORT, _NEGLIGIBLE_SECONDS)
+        if self._whole is None or len(self._whole.core()) < 2:
+            return self._rounds > 0
+        return self._predicted() < max((self.spent - self._last_gain[0]) / _PATIENCE, _NEGLIGIBLE_SECONDS)
 
     def improve(self, work_seconds: float) -> Steps[None]:
         """Plan for about this long, or until settled; in any case until there is a plan."""
         stop = self.spent + work_seconds
-        while self._best is None or (self.spent < stop and not self.settled):
-            progress = next(self._turns, None)
-            if progress is None:
-                self._exhausted = True
-            else:
+        while True:
+            goes_on = not self._rounds or (self.spent < stop and not self.settled)
+            if not goes_on and (self._is_offered or self._whole is None):
+                return
+            for progress in self._round() if goes_on else self._offer_whole():
                 self.spent += progress.work
                 yield progress
+            if self._predicted() < _GAIN * self._last_gain[1]:
+                self._last_gain = self.spent, self._predicted()
 
-    def _search(self) -> Steps[None]:
-        best = (yield from self._start(0.0)) if len(self._host) else None
-        if best is None:
-            self._best = _enumeration(self._network)
-            return
-        yield from self._offer(best)
-        for number in count():
-            if len(best.core()) < 2:
-                return
-            afresh, hot, cold = _ROUNDS[number % len(_ROUNDS)]
-            tree = ((yield from self._start(1.0)) if afresh else None) or best
-            tree = yield from self._annealed(self._network, tree, hot, cold)
-            best = min(best, tree, key=lambda tree: tree.seconds.sum())
-            yield from self._offer(tree)
+    def _predicted(self) -> float:
+        """Conditioning is put off while the whole tree keeps improving. Until then, that tree's cost stands in."""
+        fitted = self._fitted.seconds if self._fitted else math.inf
+        return fitted if self._is_offered or self._whole is None else min(fitted, self._whole.seconds.sum())
+
+    def _round(self) -> Steps[None]:
+        source, hot, cold = _ROUNDS[(self._rounds - 1) % len(_ROUNDS)]
+        if self._whole is None:
+            self._whole = (yield from self._start(0.0)) if len(self._host) else None
+        elif source == _CONDITIONED:
+            yield from self._offer_whole()
+            assert self._fitted is not None
+            tree = yield from self._annealed(self._fitted.network, self._fitted.tree, hot, cold)
+            yield from self._offer(self._fitted.network, tree)
+            self._consider(survey(self._network, tree.child.copy(), 2 * len(tree.var)))
+        else:
+            tree = ((yield from self._start(1.0)) if source == _NEW else None) or self._whole
+            self._consider((yield from self._annealed(self._network, tree, hot, cold)))
+        self._rounds += 1
+
+    def _consider(self, whole: Tree) -> None:
+        if self._whole is None or whole.seconds.sum() < self._whole.seconds.sum():
+            self._whole, self._is_offered = whole, False
+
+    def _offer_whole(self) -> Steps[None]:
+        if self._whole is not None and not self._is_offered:
+            yield from self._offer(self._network, self._whole)
+            self._is_offered = True
+
+    def _offer(self, network: Network, tree: Tree) -> Steps[None]:
+        fitted = yield from condition(network, tree, self._memory_bytes)
+        if self._fitted is None or fitted.seconds < self._fitted.seconds:
+            self._fitted = fitted
 
     def _start(self, noise: float) -> Steps[Tree | None]:
         """The tree of a randomised min-fill order, unless it is too wide to write down."""
@@ -118,22 +149,6 @@ class Planner:
         yield Progress(3 * tree.work())
         return tree
 
-    def _offer(self, tree: Tree) -> Steps[None]:
-        """Make the tree fit in memory, and keep its plan if that is the quickest."""
-        network, to_beat = self._network, self._best.seconds if self._best else math.inf
-        if tree.seconds.sum() < to_beat and bytes_of(network, tree) > self._memory_bytes:
-            network, tree = yield from condition(network, tree, self._memory_bytes)
-            if self._best and seconds_of(network, tree) < min(4 * to_beat, 1e4 * self.spent):
-                self._keep(network, tree)
-                tree = yield from self._annealed(network, tree, 0.25, 0.12)
-                network, tree = yield from condition(network, tree, self._memory_bytes)
-        self._keep(network, tree)
-        yield Progress(0.0)
-
-    def _keep(self, network: Network, tree: Tree) -> None:
-        if self._best is None or seconds_of(network, tree) < self._best.seconds:
-            self._best = plan_of(network, tree, self._late)
-
 
 def _scope_entries(network: Network, buckets: PseudoTree) -> int:
     """A guess at the total length of the scopes in a bucket tree's contraction."""
@@ -146,4 +161,4 @@ def _enumeration(network: Network) -> Plan:
     left, right = np.arange(m - 1, 2 * m - 2, dtype=np.int32), np.arange(1, m, dtype=np.int32)
     left[:1] = 0
     used = postpone(lengths(network.graph.member_start).nonzero()[0].astype(np.int32), network.role != LATE)
-    return Plan(left, right, used, math.inf if m else 0.0, network.costs.entry_bytes * m, 0)
+    return Plan(left, right, used, math.inf if m else 0.0, ENTRY_BYTES * m, 0)

@@ -19,7 +19,7 @@ EARLY, LATE, CONDITIONED = range(3)
 # Flags of a node.
 FRINGE = 1  # its subtree never grows a table, so there is nothing to gain by changing it
 SEALED = 2  # it eliminates the last early variables of a part that has late ones too
-REPEATED = 4  # it depends on a conditioned variable
+REPEATED = 4  # it is run again in each conditioned branch
 
 _MOST_HOSTS = 16  # tables tried as the host of another
 
@@ -37,7 +37,10 @@ class Network(NamedTuple):
         role, last = np.full(len(sizes), EARLY, np.uint8), eliminated_last(query)
         if last is not None:
             role[last] = LATE
-        return Network(Hypergraph.of(len(sizes), scopes), np.log2(sizes), role, costs_of(query))
+        return Network(Hypergraph.of(len(sizes), scopes), np.log2(sizes), role, costs_of(query.task))
+
+    def branches(self) -> float:
+        return 2.0 ** min(self.bits[self.role == CONDITIONED].sum(), 600)
 
 
 class Tree(NamedTuple):
@@ -148,7 +151,7 @@ def _survey(network: Network, tree: Tree, covered: I32, count: I32) -> int:
     _order_steps(tree)
     for i in range(2 * m - 1):
         node = i if i < m else tree.sequence[i - m]
-        end, flags = used, 0
+        end, flags = used, REPEATED if network.costs.repeats_all else 0
         if node < m:
             if used + graph.start[node + 1] - graph.start[node] > len(covered):
                 return -1
