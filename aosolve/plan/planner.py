@@ -69,32 +69,31 @@ class Planner:
     def best(self) -> Plan:
         """The quickest plan so far. It fits in memory; if it is far out of reach, its seconds are infinite."""
         finish(self.improve(0))
+        finish(self._offer_whole())
         return plan_of(*self._fitted[:2], self._late) if self._fitted else _enumeration(self._network)
+
+    @property
+    def seconds(self) -> float:
+        """About those of `best`, without the work of choosing its conditioned variables."""
+        fitted = self._fitted.seconds if self._fitted else math.inf if len(self._host) else 0.0
+        return fitted if self._is_offered or self._whole is None else min(fitted, float(self._whole.seconds.sum()))
 
     @property
     def settled(self) -> bool:
         """Whether more planning is unlikely to save the time that it takes."""
         if self._whole is None or len(self._whole.core()) < 2:
             return self._rounds > 0
-        return self._predicted() < max((self.spent - self._last_gain[0]) / _PATIENCE, _NEGLIGIBLE_SECONDS)
+        return self.seconds < max((self.spent - self._last_gain[0]) / _PATIENCE, _NEGLIGIBLE_SECONDS)
 
     def improve(self, work_seconds: float) -> Steps[None]:
         """Plan for about this long, or until settled; in any case until there is a plan."""
         stop = self.spent + work_seconds
-        while True:
-            goes_on = not self._rounds or (self.spent < stop and not self.settled)
-            if not goes_on and (self._is_offered or self._whole is None):
-                return
-            for progress in self._round() if goes_on else self._offer_whole():
+        while not self._rounds or (self.spent < stop and not self.settled):
+            for progress in self._round():
                 self.spent += progress.work
                 yield progress
-            if self._predicted() < _GAIN * self._last_gain[1]:
-                self._last_gain = self.spent, self._predicted()
-
-    def _predicted(self) -> float:
-        """Conditioning is put off while the whole tree keeps improving. Until then, that tree's cost stands in."""
-        fitted = self._fitted.seconds if self._fitted else math.inf
-        return fitted if self._is_offered or self._whole is None else min(fitted, self._whole.seconds.sum())
+            if self.seconds < _GAIN * self._last_gain[1]:
+                self._last_gain = self.spent, self.seconds
 
     def _round(self) -> Steps[None]:
         source, hot, cold = _ROUNDS[(self._rounds - 1) % len(_ROUNDS)]

@@ -151,7 +151,7 @@ def grid(side):
 
 @pytest.mark.parametrize("kind", ["sum", "marginals", "mpe"])
 def test_a_memory_limit_costs_time_and_not_the_answer(kind):
-    problem, query, run = grid(17), QUERIES[kind](None), Run()
+    problem, query, run = grid(18), QUERIES[kind](None), Run()
     plan = Planner(problem.sizes, problem.scopes(), query, Settings()).best
     free = answer(problem, query, plan)
     tracemalloc.start()
