@@ -76,7 +76,7 @@ def generate(recipe: Recipe, seed: int, base: Network | None = None) -> Network:
     if "C" in recipe:
         constraints = constraints._replace(relations=random_relations(sizes, whole["C"], whole["S"], recipe["t"], seed))
     if "c" in recipe:
-        constraints = constraints._replace(clauses=random_query(sizes, whole["c"], whole["e"], seed))
+        constraints = constraints._replace(clauses=random_query(network, whole["c"], whole["e"], seed))
     return network.constrain(constraints)
 
 
@@ -129,14 +129,32 @@ def random_relations(sizes: I32, constraints: int, arity: int, tightness: float,
     return allowed_tuples(Tables(np.arange(constraints + 1) * arity, scopes.ravel(), entry_start, allowed), sizes)
 
 
-def random_query(sizes: I32, clauses: int, observations: int, seed: int) -> Clauses:
-    """<c, e>: a literal says that a random variable is, or is not, in a random state. Observations are unit clauses."""
-    rng, n = _stream(seed, 2), len(sizes)
-    width = min(3, n)
-    var: I32 = np.append(_distinct(np.full(clauses, n), width, rng), rng.random(n).argsort()[:observations])
+def random_query(network: Network, clauses: int, observations: int, seed: int) -> Clauses:
+    """<c, e>: a literal says that a random variable is, or is not, in a random state. Observations are unit clauses.
+
+    In a belief network they come from one random case: arbitrary states would nearly always contradict its zeros.
+    """
+    rng, sizes = _stream(seed, 2), network.variables.sizes
+    width, observed = min(3, len(sizes)), rng.random(len(sizes)).argsort()[:observations]
+    var: I32 = np.append(_distinct(np.full(clauses, len(sizes)), width, rng), observed)
     state, positive = _below(sizes[var], rng), rng.random(len(var)) < 0.5
     positive[clauses * width :] = True
+    if network.kind is Kind.BELIEF:
+        state[clauses * width :] = _random_case(network.problem, observed.tolist(), rng)
     return state_clauses(starts([width] * clauses + [1] * observations), var, state, positive, sizes)
+
+
+def _random_case(problem: Problem, wanted: list[int], rng: np.random.Generator) -> list[int]:
+    """Their states, by forward sampling of them and their ancestors."""
+    case, stack, draws = dict[int, int](), wanted.copy(), rng.random(len(problem.sizes))
+    while stack:
+        *parents, v = scope = problem.tables.scope_of(stack[-1]).tolist()
+        if waiting := [parent for parent in parents if parent not in case]:
+            stack += waiting
+            continue
+        row = problem.tables.entries_of(v).reshape(problem.sizes[scope])[tuple(case[u] for u in parents)].cumsum()
+        case[stack.pop()] = int(row.searchsorted(draws[v] * row[-1], "right"))
+    return [case[v] for v in wanted]
 
 
 def _belief_network(parent_count: I64, states: int, determinism: float, rng: np.random.Generator) -> Network:

@@ -92,12 +92,14 @@ def save(instances: Sequence[Instance], stem: str) -> Iterator[list[str]]:
     differing = [name for name in recipes[0] if len({recipe[name] for recipe in recipes}) > 1]
     has_seeds, given = len({instance.seed for instance in instances}) > 1, instances[0].paths
     base = reading.read_network(given[0]) if given else None
+    if base is not None:  # its own constraints are in its own file
+        base = base._replace(problem=Problem(base.variables.sizes, base.problem.tables))
     stem = os.path.join(stem, "random") if os.path.isdir(stem) or stem.endswith(os.sep) else stem
     stem = stem.removesuffix(".uai").removesuffix(".cnf")
     os.makedirs(os.path.dirname(stem) or ".", exist_ok=True)
     for instance, recipe in zip(instances, recipes):
         name = "-".join([stem, *(f"{key}{recipe[key]}" for key in differing), *[str(instance.seed)] * has_seeds])
-        texts = _texts(recipe, generate(recipe, instance.seed or 0, base and _bare(base)), is_whole=base is None)
+        texts = _texts(recipe, generate(recipe, instance.seed or 0, base), is_whole=base is None)
         for suffix, text in texts.items():
             if any(os.path.exists(name + suffix) and os.path.samefile(name + suffix, path) for path in given):
                 raise InputError(f"{name + suffix} is one of the inputs; give another stem to --output")
@@ -106,14 +108,10 @@ def save(instances: Sequence[Instance], stem: str) -> Iterator[list[str]]:
         yield [*given, *(name + suffix for suffix in texts)]
 
 
-def _bare(network: Network) -> Network:
-    return network._replace(problem=Problem(network.variables.sizes))
-
-
 def _texts(recipe: Recipe, network: Network, is_whole: bool) -> dict[str, str]:
     """By suffix. The belief network and the constraints go in separate files."""
     sizes, tables, clauses, relations = network.problem
-    texts = {".uai": write(network._replace(problem=Problem(sizes, tables)), "uai")} if tables.number else {}
+    texts = {".uai": write(network._replace(problem=Problem(sizes, tables)), "uai")} if is_whole and tables.number else {}
     if "C" in recipe:
         constraints = Network(Variables(sizes), Problem(sizes, relations=relations), Kind.CONSTRAINTS)
         texts[".uai" if is_whole and not texts else ".constraints.uai"] = write(constraints, "uai")

@@ -1,12 +1,13 @@
 #!/bin/sh
-# Every table and figure, and then comparison.md, which sets them beside the paper's. See common.sh for the settings.
+# all.sh [NETWORKS]: every table and figure, then comparison.md, which sets them beside the paper's. See common.sh.
 . "$(dirname "$0")/common.sh"
 
+export NETWORKS="${1:-${NETWORKS:-}}"
 here=$(dirname "$0")
 for each in table4 table5 table6 table7 table8 table9 figure18; do
     sh "$here/$each.sh"
 done
-if [ -n "${NETWORKS:-}" ]; then
+if [ -n "$NETWORKS" ]; then
     for each in table1 table2 table3 figure19; do
         sh "$here/$each.sh"
     done

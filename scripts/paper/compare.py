@@ -19,6 +19,7 @@ from aosolve.experiments.tables import describe, figure
 
 START, END = "<!-- compare.py: start -->", "<!-- compare.py: end -->"
 COMPARED = ("seconds", "nodes", "largest_arity", "clauses_derived", "clauses_extracted")
+SHAPE = ("width", "height")
 CLEAR_RATIO = 1.2  # anything nearer to 1 is a tie
 
 
@@ -122,10 +123,7 @@ class Comparison:
             keys = [key for key in self.runs if key[:2] == (table, part)]
             rows = [row for key in keys for row in self.runs[key]]
             searches = [row for row in rows if row.get("height") is not None and row["space"] != "or"]
-            shape = [
-                describe(Cell.of(searches, name)._replace(unsolved={}), 0) if searches else "–"
-                for name in ("width", "height")
-            ]
+            shape = [figure(statistics.mean(row[name] for row in searches)) if searches else "–" for name in SHAPE]
             ratios = [
                 r for key in keys if key.i == "0" and (r := ratio(self.ours(key, "nodes"), self.theirs(key, "nodes")))
             ]
