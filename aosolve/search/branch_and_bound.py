@@ -14,32 +14,29 @@ from aosolve.errors import InputError
 from aosolve.model.problem import Problem
 from aosolve.numbers.weight import ZERO, Weight
 from aosolve.plan.ordering import find_order
-from aosolve.search.cache import Cache
-from aosolve.search.circuit import Circuit
-from aosolve.search.cost_shifting import Shifts
+from aosolve.search.cost_shifting import Shifter
 from aosolve.search.mini_buckets import MAXIMISED, SUMMED, MiniBuckets, logarithms
 from aosolve.search.pruning import (
     CACHE_HITS,
     CHILD,
     DEAD_ENDS,
     FINISHED,
-    RESERVE,
+    NODES,
     UNASSIGNED,
     VARIABLE,
     Bounded,
-    Trail,
     advance,
     complete,
 )
 from aosolve.search.space import ROOT, Forms, Space
-from aosolve.search.storage import make_room
 from aosolve.simplify.pipeline import as_tables
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import product, reordered
 
 FIRST_ENTRIES, GROWTH, MOST_ENTRIES = 1 << 8, 8, 1 << 23  # of one mini-bucket
 FIRST_SECONDS, OFFER_SECONDS = 0.002, 0.05
-SLICE_MOVES, SECONDS_PER_MOVE = 500_000, 6e-9
+SLICE_MOVES, SECONDS_PER_MOVE = 500_000, 1e-8
+COUNTERS = {"nodes": NODES, "dead_ends": DEAD_ENDS, "cache_hits": CACHE_HITS}
 ROUNDING = 2e-10  # in log2 weight
 
 
@@ -58,22 +55,22 @@ class Rounds:
     def __init__(self, problem: Problem, over: I32 | None, settings: Settings, run: Run) -> None:
         self.problem, self.over, self.settings, self.run = problem, over, settings, run
         self.best, self.lower, self.upper = Answer(ZERO), -math.inf, math.inf  # the bounds are in log2
-        self.counters = dict.fromkeys(["nodes", "dead_ends", "cache_hits"], 0)  # of the rounds that are over
+        run.statistics |= dict.fromkeys(COUNTERS, 0)
 
     def solve(self) -> Steps[Answer]:
         problem, log_tables = self.problem, logarithms(self.problem.tables.entries)
-        shifts = Shifts.of(problem, log_tables) if self.over is None and len(problem.tables.scope) else None
+        shifter = Shifter(problem) if self.over is None and len(problem.tables.scope) else None
         space, most_entries, seconds = None, FIRST_ENTRIES, FIRST_SECONDS
         while True:
-            if shifts:
-                yield from shifts.improve(seconds / 2)
+            if shifter:
+                log_tables = yield from shifter.improve(seconds / 2)
             space = yield from self.narrower(space, seconds / 2)
             buckets = MiniBuckets.within(space, most_entries, self.settings)
             treatment = np.where(space.flags(self.over), MAXIMISED, SUMMED).astype(np.int32)
             is_last = buckets.most_entries < most_entries or most_entries >= MOST_ENTRIES
-            seconds = math.inf if is_last else 2 * max(seconds, buckets.seconds(treatment).sum())
+            seconds = 2 * max(seconds, buckets.seconds(treatment).sum())
             entries = yield from buckets.eliminate(log_tables, treatment)
-            if (yield from self.search(space, buckets, entries, seconds)):
+            if (yield from self.search(space, buckets, entries, math.inf if is_last else seconds)):
                 return self.best
             most_entries *= GROWTH
             del entries
@@ -89,47 +86,26 @@ class Rounds:
 
     def search(self, space: Space, buckets: MiniBuckets, entries: F64, seconds: float) -> Steps[bool]:
         """Search for at most about that long, and tell whether the best assignment is proved."""
-        bound, tree = float(entries[-1]), space.tree
+        bound = float(entries[-1])
         self.upper = min(self.upper, bound)
         self.run.statistics["table_entries"] = len(entries)
         if bound == -math.inf:
             return True
-        splits = np.concatenate([[0], buckets.is_split().cumsum()])
-        search = Bounded(
-            tree,
-            buckets,
-            entries,
-            space.flags(self.over).view(np.uint8),
-            (splits[tree.end] == splits[:-1]).view(np.uint8),
-            Trail.of(tree.size, math.inf),
-            Cache.of(space, self.settings.i_bound, (self.settings.memory_bytes - buckets.memory_bytes()) // 2),
-            Circuit.of(int(tree.size.sum()), 1 << 12),
-        )
-        trail, status = search.trail, search.trail.status
+        search = Bounded.of(space, buckets, entries, self.over, self.settings)
         yield from self.offer(space, search)
-        trail.limit[ROOT] = bound - self.lower - ROUNDING
+        search.trail.limit[ROOT], status = bound - self.lower - ROUNDING, search.trail.status
         budget, spent, next_offer = int(min(SLICE_MOVES, seconds / SECONDS_PER_MOVE)), 0.0, OFFER_SECONDS
         while status[CHILD] != FINISHED and spent < seconds:
             work = advance(search, budget) * SECONDS_PER_MOVE
-            if search.circuit.used[0] + RESERVE > search.circuit.capacity():
-                in_use = [trail.best_gate, trail.spent_gate]
-                search = search._replace(
-                    circuit=make_room(search.circuit, in_use, search.cache, RESERVE, self.settings)
-                )
-            counters, spent = self.count(trail), spent + work
+            search, spent = search.with_room(self.settings), spent + work
+            for name, item in COUNTERS.items():
+                self.run.statistics[name] += int(status[item])
+                status[item] = 0
             yield Progress(work)
             if status[CHILD] == FINISHED or spent >= min(seconds, next_offer):
                 next_offer = 1.2 * spent + OFFER_SECONDS
                 yield from self.offer(space, search)
-        self.counters = counters
         return status[CHILD] == FINISHED
-
-    def count(self, trail: Trail) -> dict[str, int]:
-        nodes = int(trail.assignments[1:].sum())
-        found = nodes, int(trail.status[DEAD_ENDS]) - nodes, int(trail.status[CACHE_HITS])
-        counters = {name: earlier + more for (name, earlier), more in zip(self.counters.items(), found)}
-        self.run.statistics |= counters
-        return counters
 
     def offer(self, space: Space, search: Bounded) -> Steps[None]:
         """Complete what the search knows to an assignment, and keep it if it is the best so far."""

@@ -2,6 +2,7 @@
 
 The sum of the tables' maxima bounds the best assignment, and sequential reweighted message passing (Kolmogorov 2015)
 drives it down towards the bound of the linear relaxation. Mini-buckets on the shifted tables start from there.
+Each round trip carries on some of the last one's movement, which on deterministic chains saves nine trips in ten.
 """
 
 import math
@@ -13,11 +14,14 @@ from aosolve.arrays import F64, I32, I64, group, owners
 from aosolve.engine import Progress, Steps
 from aosolve.jit import inline, kernel
 from aosolve.model.problem import Problem
+from aosolve.search.mini_buckets import logarithms
 from aosolve.search.space import Forms
 
 FORWARD, BACKWARD, EVENLY = range(3)
-SECONDS_PER_ENTRY, SECONDS_PER_TABLE = 1.5e-9, 2e-8
-LEAST_GAIN = 1e-9
+SECONDS_PER_ENTRY, SECONDS_PER_TABLE = 1.5e-9, 1e-8
+MOMENTUM = 0.93
+PATIENCE, SETTLING = 12, 2  # round trips: over which a gain is judged, and without momentum at the end
+LEAST_GAIN, BRISK_GAIN, MOST_OVERTIME = 1e-6, 0.1, 10
 
 
 class Shifts(NamedTuple):
@@ -35,12 +39,14 @@ class Shifts(NamedTuple):
     moments: F64
 
     @staticmethod
-    def of(problem: Problem, log_tables: F64) -> "Shifts":
+    def of(problem: Problem) -> "Shifts":
         tables, sizes = problem.tables, problem.sizes
         start, terms = group(tables.scope, len(sizes))
-        owner, firsts = owners(tables.scope_start), np.minimum(tables.scope_start[:-1], len(tables.scope) - 1)
-        later = tables.scope < np.maximum.reduceat(tables.scope, firsts)[owner]
-        earlier = tables.scope > np.minimum.reduceat(tables.scope, firsts)[owner]
+        owner = owners(tables.scope_start)
+        first, last = np.full(tables.number, len(sizes), np.int32), np.zeros(tables.number, np.int32)
+        np.minimum.at(first, owner, tables.scope)
+        np.maximum.at(last, owner, tables.scope)
+        later, earlier = tables.scope < last[owner], tables.scope > first[owner]
         table, state_start = owner[terms], problem.state_start()
         return Shifts(
             sizes,
@@ -49,24 +55,56 @@ class Shifts(NamedTuple):
             tables.entry_start[table + 1],
             Forms.of(sizes, tables.scope_start, tables.scope).stride[terms],
             (later << FORWARD | earlier << BACKWARD)[terms].astype(np.int32),
-            log_tables,
+            logarithms(tables.entries),
             state_start,
             np.zeros(state_start[-1]),
             np.empty(sizes.max()),
         )
 
-    def improve(self, work_seconds: float) -> Steps[None]:
-        """Shift `entries` in place for about that long, or until the bound stands still."""
-        seconds = SECONDS_PER_ENTRY * (self.end_entry - self.first_entry).sum() + SECONDS_PER_TABLE * len(self.stride)
-        before = math.inf
-        for _ in range(1 + int(work_seconds / (2 * seconds))):
-            _sweep(self, FORWARD)
-            bound = _sweep(self, BACKWARD)
-            yield Progress(2 * seconds)
-            if not bound < before - LEAST_GAIN:
+
+class Shifter:
+    """Shifts in turns, each of which goes on from the last."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.shifts = Shifts.of(problem)
+        self.previous = np.concatenate([self.shifts.entries, self.shifts.held])
+        self.bounds = [math.inf] * PATIENCE  # the least so far, after each round trip
+
+    def improve(self, work_seconds: float) -> Steps[F64]:
+        """The log2 tables after about that long: sooner if the bound stands still, and later while it falls fast."""
+        shifts, bounds, spent = self.shifts, self.bounds, 0.0
+        entries = (shifts.end_entry - shifts.first_entry).sum()
+        seconds = 2 * (SECONDS_PER_ENTRY * entries + SECONDS_PER_TABLE * len(shifts.stride))
+        round_trip = _round_trip.bind(shifts, self.previous)
+        while spent < MOST_OVERTIME * work_seconds:
+            if spent and not bounds[-1] < bounds[-PATIENCE] - (LEAST_GAIN if spent < work_seconds else BRISK_GAIN):
                 break
-            before = bound
-        _sweep(self, EVENLY)
+            bounds.append(min(round_trip(), bounds[-1]))
+            spent += seconds
+            yield Progress(seconds)
+        settled = shifts._replace(entries=shifts.entries.copy(), held=shifts.held.copy())
+        for direction in (FORWARD, BACKWARD) * SETTLING + (EVENLY,):
+            _sweep(settled, direction)
+            yield Progress(seconds / 2)
+        return settled.entries
+
+
+@kernel
+def _round_trip(shifts: Shifts, previous: F64) -> float:
+    _sweep(shifts, FORWARD)
+    bound = _sweep(shifts, BACKWARD)
+    _extrapolate(shifts.entries, previous)
+    _extrapolate(shifts.held, previous[len(shifts.entries) :])
+    return bound
+
+
+@inline
+def _extrapolate(current: F64, previous: F64) -> None:
+    """Every point on the line through two shiftings of the same tables is another."""
+    for k in range(len(current)):
+        now = current[k]
+        current[k] = now + MOMENTUM * (now - previous[k]) if now > -math.inf else now
+        previous[k] = now
 
 
 @kernel

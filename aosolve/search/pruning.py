@@ -11,18 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64, U8, starts
+from aosolve.engine import Settings
 from aosolve.jit import inline, kernel, routine
 from aosolve.jit.bits import float_from_bits, float_to_bits
 from aosolve.search import cache, circuit
 from aosolve.search.cache import Cache
 from aosolve.search.circuit import FIRST_LITERAL, Circuit
 from aosolve.search.mini_buckets import MiniBuckets
-from aosolve.search.space import ROOT, Tree, evaluate
+from aosolve.search.space import ROOT, Space, Tree, evaluate
+from aosolve.search.storage import make_room
 
-VARIABLE, CHILD, DEAD_ENDS, CACHE_HITS, STATUS = range(5)
+VARIABLE, CHILD, NODES, DEAD_ENDS, CACHE_HITS, STATUS = range(6)
 CHOOSE, FINISHED = -1, -2
 UNASSIGNED = -1
 TIE = 1e-11  # a regret must be this much lower to count as lower
+FIRST_GATES = 1 << 18
 RESERVE = 4  # the most gates that one move adds
 
 
@@ -33,6 +36,7 @@ class Trail(NamedTuple):
     assignments: I64
     state_start: I64
     untried: F64  # by state: its own regret, or infinity once it has been tried
+    left: I32  # the number of those states
     limit: F64  # only a regret below this is of use above
     best: F64  # of the OR node
     best_gate: I64
@@ -42,15 +46,16 @@ class Trail(NamedTuple):
     status: I64
 
     @staticmethod
-    def of(sizes: I32, limit: float) -> "Trail":
+    def of(sizes: I32) -> "Trail":
         state_start, n = starts(sizes), len(sizes)
         assignments, best_gate, spent_gate, key = np.zeros((4, n), np.int64)
-        limits, best, spent = np.full((3, n), math.inf)
-        limits[ROOT] = limit
+        limit, best, spent = np.full((3, n), math.inf)
         untried, status = np.zeros(state_start[-1]), np.zeros(STATUS, np.int64)
         status[CHILD] = CHOOSE
-        state = np.zeros(n, np.int32)
-        return Trail(state, assignments, state_start, untried, limits, best, best_gate, spent, spent_gate, key, status)
+        state, left = np.zeros((2, n), np.int32)
+        return Trail(
+            state, assignments, state_start, untried, left, limit, best, best_gate, spent, spent_gate, key, status
+        )
 
 
 class Bounded(NamedTuple):
@@ -62,6 +67,26 @@ class Bounded(NamedTuple):
     trail: Trail
     cache: Cache
     circuit: Circuit
+
+    @staticmethod
+    def of(space: Space, buckets: MiniBuckets, entries: F64, over: I32 | None, settings: Settings) -> "Bounded":
+        tree, splits = space.tree, starts(buckets.is_split())
+        return Bounded(
+            tree,
+            buckets,
+            entries,
+            space.flags(over).view(np.uint8),
+            (splits[tree.end] == splits[:-1]).view(np.uint8),
+            Trail.of(tree.size),
+            Cache.of(space, settings.i_bound, (settings.memory_bytes - entries.nbytes) // 3),
+            Circuit.of(int(tree.size.sum()), FIRST_GATES),
+        )
+
+    def with_room(self, settings: Settings) -> "Bounded":
+        if self.circuit.used[0] + RESERVE <= self.circuit.capacity():
+            return self
+        in_use = [self.trail.best_gate, self.trail.spent_gate]
+        return self._replace(circuit=make_room(self.circuit, in_use, self.cache, RESERVE, settings))
 
 
 @kernel
@@ -79,8 +104,11 @@ def advance(search: Bounded, budget: int) -> int:
             if untried[state] < limit:
                 trail.spent[v], trail.spent_gate[v], untried[state] = untried[state], 1, math.inf
                 trail.assignments[v] += 1
+                trail.left[v] -= 1
+                status[NODES] += v != ROOT
                 child = v + 1
                 continue
+            status[DEAD_ENDS] += trail.left[v] if v != ROOT else 0
             if not trail.best_gate[v]:
                 trail.best[v] = min(trail.best[v], untried[state])
             if v == ROOT:
@@ -109,7 +137,7 @@ def advance(search: Bounded, budget: int) -> int:
                 v, child = child, CHOOSE
                 work += _regrets(search.buckets, search.entries, v, trail.state, trail.untried[trail.state_start[v] :])
                 trail.limit[v], trail.best[v], trail.best_gate[v] = allowed, math.inf, 0
-                status[DEAD_ENDS] += tree.size[v]
+                trail.left[v] = tree.size[v]
                 continue
             status[CACHE_HITS] += 1
         child = _absorb(search, v, child, regret, gate)
