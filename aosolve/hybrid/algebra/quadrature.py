@@ -1,0 +1,158 @@
+"""Adaptive Gauss-Kronrod quadrature of many integrals at once, in logarithms.
+
+The caller cuts each range at every place where the integrand may peak or break. Working in logarithms does the rest:
+however small the values are, the node nearest to the mass dominates its panel and draws the refinement there.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I64
+from aosolve.hybrid.algebra.logarithms import EPSILON, Logged
+
+TOLERANCE = 1e-10
+MAX_ROUNDS = 60
+MAX_PANELS = 400  # of one integral
+
+# The 21-point Kronrod rule on [-1, 1], and the 10-point Gauss rule within it.
+_HALF_NODES = [
+    0.995657163025808081, 0.973906528517171720, 0.930157491355708226, 0.865063366688984511, 0.780817726586416897,
+    0.679409568299024406, 0.562757134668604683, 0.433395394129247191, 0.294392862701460198, 0.148874338981631211,
+]  # fmt: skip
+_HALF_WEIGHTS = [
+    0.011694638867371874, 0.032558162307964727, 0.054755896574351996, 0.075039674810919953, 0.093125454583697606,
+    0.109387158802297642, 0.123491976262065851, 0.134709217311473326, 0.142775938577060081, 0.147739104901338491,
+]  # fmt: skip
+_NODES = np.array([*(-node for node in _HALF_NODES), 0, *_HALF_NODES[::-1]])
+_KRONROD = np.array([*_HALF_WEIGHTS, 0.149445554002916906, *_HALF_WEIGHTS[::-1]])
+_GAUSS = np.zeros(21)
+_GAUSS[1::2] = np.linalg.solve(np.vander(_NODES[1::2]).T, [(k % 2 == 0) * 2 / (k + 1) for k in range(9, -1, -1)])
+
+# The columns of a panel. It covers x = origin + scale·t for t from start to stop if `bend` is 0, and otherwise
+# x = origin + scale·exp(bend·sinh t), which runs out to infinity (bend 1) or in to a singular origin (bend -1).
+_OWNER, _ORIGIN, _SCALE, _BEND, _START, _STOP, _REACH = range(7)
+_TAIL_REACH, _END_REACH = 5.5, 7.1  # the last t: a factor of 1e53, and of 1e-263
+
+Integrand = Callable[[I64, F64], Logged]  # of each point's integral, and the point
+
+
+class Cuts(NamedTuple):
+    """One row an integral."""
+
+    points: F64  # ascending, from the lower limit to the upper; repeats are allowed
+    singular: bool  # whether the integrand may be unbounded, or have unbounded slope, at a finite limit
+
+
+class _Estimates(NamedTuple):
+    """One item a panel, all relative to exp(log)."""
+
+    log: F64
+    value: F64
+    mass: F64  # the integral of the absolute value
+    error: F64  # of the rule: halving the panel reduces it
+    noise: F64  # of the integrand
+    rim: F64  # the integrand where an infinite or singular range is cut off
+
+
+def integrate(integrand: Integrand, cuts: Cuts) -> Logged:
+    """The logarithm is NaN where the integrand is undefined, and the error infinite where the integral diverges."""
+    return _adapt(integrand, cuts)[0]
+
+
+def draw(integrand: Integrand, cuts: Cuts, rng: np.random.Generator) -> F64:
+    """For each integral, a node chosen in proportion to its share: a rough sample from a density. NaN if it is zero."""
+    _, panels = _adapt(integrand, cuts)
+    x, log_slope = _place(panels, rng.uniform(-0.002, 0.002, (len(panels), 1)))
+    owner = np.repeat(panels[:, _OWNER].astype(np.int64), len(_NODES))
+    share = integrand(owner, x.ravel()).log + (log_slope + np.log(_KRONROD)).ravel()
+    keys = np.where(np.isfinite(share), share + rng.gumbel(size=len(share)), -np.inf)
+    best, drawn = np.full(len(cuts.points), -np.inf), np.full(len(cuts.points), np.nan)
+    np.maximum.at(best, owner, keys)
+    chosen = (keys == best[owner]) & (keys > -np.inf)
+    drawn[owner[chosen]] = x.ravel()[chosen]
+    return drawn
+
+
+def _adapt(integrand: Integrand, cuts: Cuts) -> tuple[Logged, F64]:
+    count = len(cuts.points)
+    panels = _first_panels(cuts)
+    found = _estimate(integrand, panels)
+    for rounds_left in range(MAX_ROUNDS, -1, -1):
+        owner = panels[:, _OWNER].astype(np.int64)
+        top = np.full(count, -1e300)
+        np.maximum.at(top, owner, found.log)
+        scaled = [column * np.exp(found.log - top[owner]) for column in found[1:]]
+        value, mass, error, noise, rim = (np.bincount(owner, column, count) for column in scaled)
+        sizes = np.bincount(owner, minlength=count)
+        allowed = TOLERANCE * mass + noise
+        unfinished = (error > allowed) & (sizes < MAX_PANELS) & (rim <= 1e-3 * mass)
+        split = unfinished[owner] & (scaled[2] > (allowed / sizes)[owner])
+        if not rounds_left or not split.any():
+            break
+        halves = np.repeat(panels[split], 2, axis=0)
+        halves[::2, _STOP] = halves[1::2, _START] = (panels[split, _START] + panels[split, _STOP]) / 2
+        panels = np.concatenate([panels[~split], halves])
+        found = _Estimates(*(np.concatenate([old[~split], new]) for old, new in zip(found, _estimate(integrand, halves))))
+    slack = error + noise + rim
+    size = np.where(value == 0, slack, np.abs(value))
+    relative = np.where(rim > 1e-3 * mass, np.inf, np.where(size > 0, slack / size, 0))
+    return Logged(top + np.log(size), np.sign(value), relative), panels
+
+
+def _first_panels(cuts: Cuts) -> F64:
+    points = cuts.points
+    owner, column = np.nonzero(points[:, :-1] < points[:, 1:])
+    left, right = points[owner, column], points[owner, column + 1]
+    finite = np.where(np.isfinite(points), points, np.nan)
+    spread = (np.fmax.reduce(finite, axis=1) - np.fmin.reduce(finite, axis=1))[owner]
+    spread = np.where(spread > 0, spread / 8, 1)
+    at_low, at_high = cuts.singular & (left == points[owner, 0]), cuts.singular & (right == points[owner, -1])
+    kinds = [  # where it applies, origin, scale, bend, last t
+        (left == -np.inf, right + spread, -spread, 1, _TAIL_REACH),
+        (right == np.inf, left - spread, spread, 1, _TAIL_REACH),
+        (at_low, left, right - left, -1, _END_REACH),
+        (at_high, right, left - right, -1, _END_REACH),
+        (np.ones(len(left), bool), left, right - left, 0, 1),
+    ]
+    origin, scale, bend, reach = (np.select([k[0] for k in kinds], [k[i] for k in kinds]) for i in range(1, 5))
+    panels = np.column_stack([owner, origin, scale, bend, np.zeros(len(left)), reach, reach])
+    inner = panels[bend == -1]  # one panel cannot follow the whole approach to a singular end
+    inner[:, _STOP] = panels[bend == -1, _START] = 2.0
+    return np.concatenate([panels, inner])
+
+
+def _place(panels: F64, jitter: F64 | float = 0.0) -> tuple[F64, F64]:
+    """The nodes, one row a panel, and the logarithms of dx/du for u in [-1, 1]."""
+    origin, scale, bend, start, stop = (panels[:, k, None] for k in (_ORIGIN, _SCALE, _BEND, _START, _STOP))
+    t = (start + stop) / 2 + (stop - start) / 2 * (_NODES + jitter)
+    log_slope = np.log(np.abs(scale) * (stop - start) / 2) + np.zeros(len(_NODES))
+    bent = panels[:, _BEND] != 0
+    exponent = bend[bent] * np.sinh(t[bent])
+    log_slope[bent] += exponent + np.log(np.cosh(t[bent]))
+    t[bent] = np.exp(exponent)
+    return origin + scale * t, log_slope
+
+
+def _estimate(integrand: Integrand, panels: F64) -> _Estimates:
+    x, log_slope = _place(panels)
+    owner = np.repeat(panels[:, _OWNER].astype(np.int64), len(_NODES))
+    log, sign, noise = (np.broadcast_to(part, x.size).reshape(x.shape) for part in integrand(owner, x.ravel()))
+    # Floats run out before the range does: at a singular end, and far out in a tail. What lies beyond is the rim.
+    gap = np.abs(x - panels[:, _ORIGIN, None])
+    bend = panels[:, _BEND, None]
+    unusable = ~(log < np.inf)
+    lost = ((bend == -1) & (gap <= EPSILON * np.abs(x))) | (unusable & ((bend != 0) | (log == np.inf)))
+    log = np.where(lost, -np.inf, log + log_slope)
+    top = np.maximum(log.max(axis=1, initial=-np.inf), -1e300)
+    sizes = np.exp(log - top[:, None])
+    values = np.where(sizes == 0, 0, sizes * sign)
+    value, mass = values @ _KRONROD, sizes @ _KRONROD
+    roughness = np.abs(values - value[:, None] / 2) @ _KRONROD
+    difference = np.abs(value - values @ _GAUSS)
+    error = np.where(roughness > 0, roughness * np.minimum(1, (200 * difference / roughness) ** 1.5), 0)
+    noise = np.minimum(noise, 1e6) + EPSILON * (4 + np.abs(log) + np.where(bend == -1, np.abs(x) / gap, 0))
+    last = (panels[:, _STOP] == panels[:, _REACH]) & (panels[:, _BEND] != 0)
+    rim = np.where(last, sizes[:, -1] * 2 / (panels[:, _STOP] - panels[:, _START]), 0)
+    return _Estimates(top, value, mass, error, np.where(sizes > 0, sizes * noise, 0) @ _KRONROD, rim)

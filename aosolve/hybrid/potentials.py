@@ -1,0 +1,140 @@
+"""Potentials: sums of terms with discrete, density and Dirac parts. Their combination and marginalisation.
+
+A delta is never an expression. A term lists its atoms beside its weight, and the rules for them are applied here.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from aosolve.hybrid.algebra import guards
+from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, absolute, substitute, symbol, walk
+from aosolve.hybrid.algebra.guards import TRUE, Guard, States, both, coalesced, conjoin, feasible, mentions, narrowed
+from aosolve.hybrid.algebra.integration import integrate
+from aosolve.hybrid.algebra.inversion import flats, preimages
+from aosolve.hybrid.algebra.polynomials import derivative, gather, tidy
+from aosolve.hybrid.algebra.signs import Ranges, exact_roots
+from aosolve.hybrid.errors import require_few
+
+Atoms = tuple[tuple[str, Expr], ...]  # a variable and its position, sorted by variable
+
+
+class Term(NamedTuple):
+    """guard × weight × a unit point mass for each atom.
+
+    The guard holds the states of discrete variables and the supports of densities. The weight holds probabilities,
+    and a density for each continuous variable that the term explains without an atom.
+    """
+
+    guard: Guard = TRUE
+    weight: Expr = ONE
+    atoms: Atoms = ()
+
+    def free(self) -> frozenset[str]:
+        """The variables that it depends on, apart from those that only have an atom."""
+        return mentions(self.guard).union(self.weight.free, *(position.free for _, position in self.atoms))
+
+    def position(self, name: str) -> Expr | None:
+        return dict(self.atoms).get(name)
+
+    def placed(self, name: str, position: Expr | None) -> "Term":
+        """With the variable's atom moved, made, or for None removed."""
+        others = [atom for atom in self.atoms if atom[0] != name]
+        return self._replace(atoms=_in_order(others if position is None else [*others, (name, position)]))
+
+    def under(self, condition: list[Guard], ranges: Ranges) -> list["Term"]:
+        return [self._replace(guard=guard) for guard in both([self.guard], condition) if feasible(guard, ranges)]
+
+
+def _in_order(atoms: Iterable[tuple[str, Expr]]) -> Atoms:
+    return tuple(sorted(atoms, key=lambda atom: atom[0]))
+
+
+def combine(first: list[Term], second: list[Term], ranges: Ranges) -> list[Term]:
+    """The product of two potentials that explain different variables."""
+    require_few(len(first) * len(second), "pairs of terms in one product", 4_000_000)
+    terms = []
+    for a in first:
+        for b in second:
+            guard = conjoin(a.guard, b.guard)
+            if guard is not None and (not a.guard or not b.guard or feasible(guard, ranges)):
+                terms.append(Term(guard, a.weight * b.weight, _in_order(a.atoms + b.atoms)))
+        require_few(len(terms), "terms in one potential")
+    return terms
+
+
+def merge(terms: Iterable[Term]) -> list[Term]:
+    """The same potential in fewer terms: equal atoms under equal guards add up, and neighbouring guards join."""
+    weights: dict[tuple[Guard, Atoms], list[Expr]] = {}
+    for guard, weight, atoms in terms:
+        weights.setdefault((guard, atoms), []).append(weight)
+    places: dict[tuple[Expr, Atoms], list[Guard]] = {}
+    for (guard, atoms), parts in weights.items():
+        places.setdefault((gather(parts), atoms), []).append(guard)
+    return [
+        Term(guard, weight, atoms)
+        for (weight, atoms), where in places.items()
+        if weight is not ZERO
+        for guard in coalesced(where)
+    ]
+
+
+def evaluate(term: Term, values: Mapping[str, Expr], ranges: Ranges) -> list[Term]:
+    """With expressions in place of continuous variables in the guard and the weight, but not in the atoms."""
+    allowed = [guard for guard in guards.assign(term.guard, values) if guard is term.guard or feasible(guard, ranges)]
+    weight = exact_roots(substitute(term.weight, values)) if allowed else ZERO
+    return [] if weight is ZERO else [Term(guard, weight, term.atoms) for guard in allowed]
+
+
+def assign(term: Term, x: str, value: Expr, ranges: Ranges) -> list[Term]:
+    """With x given an atom at the value, and replaced by it everywhere else."""
+    atoms = tuple((name, _moved(position, x, value)) for name, position in term.atoms)
+    return evaluate(term._replace(atoms=atoms).placed(x, value), {x: value}, ranges)
+
+
+def _moved(position: Expr, x: str, value: Expr) -> Expr:
+    return tidy(exact_roots(substitute(position, {x: value}))) if x in position.free else position
+
+
+def smooth_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
+    """The term cut wherever the position of y has a kink in x."""
+    position = term.position(y) or ZERO
+    kink = next((node for node in walk(position) if node.op == "abs" and x in node.free), None)
+    if kink is None:
+        return [term]
+    sides = [part for side, form in guards.unfold(position, kink) for part in term.placed(y, form).under(side, ranges)]
+    return [piece for side in sides for piece in smooth_pieces(side, y, x, ranges)]
+
+
+def flat_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
+    """The parts of a smooth piece on which y's atom does not move with x."""
+    level = flats(term.position(y) or ZERO, x)
+    return [part for guard, value in level for part in term.placed(y, value).under([guard], ranges)]
+
+
+def monotone_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
+    """The other parts of a smooth piece, on which the roles change: y gets the density, and x an atom at the inverse."""
+    position = term.position(y) or ZERO
+    if x not in position.free:
+        return []
+    pieces = []
+    for guard, inverse in preimages(position, x, symbol(y), narrowed(term.guard, ranges)):
+        stretched = term.placed(y, None)._replace(weight=term.weight * absolute(derivative(inverse, y)))
+        pieces += [piece for part in stretched.under([guard], ranges) for piece in assign(part, x, inverse, ranges)]
+    return pieces
+
+
+def by_state(term: Term, x: str, size: int) -> list[tuple[int, Term]]:
+    """For each state of x that the term allows, the term without its mention of x."""
+    key = symbol(x)
+    allowed = dict(term.guard).get(key, ~States(0, size))
+    assert isinstance(allowed, States)
+    rest = term._replace(guard=tuple(literal for literal in term.guard if literal[0] is not key))
+    return [(state, rest) for state in allowed.members()]
+
+
+def marginalise(term: Term, x: str, ranges: Ranges, closed_forms: bool = True) -> list[Term]:
+    """Remove a continuous x on which no atom depends: drop its own atom, or integrate its density."""
+    if term.position(x) is not None:
+        return [term.placed(x, None)]
+    found = integrate(term.guard, term.weight, x, ranges, closed_forms)
+    return [Term(guard, weight, term.atoms) for guard, weight in found if weight is not ZERO]
