@@ -6,9 +6,26 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from aosolve.hybrid.algebra.expressions import (
-    HALF, INF, MINUS_INF, ONE, PI, ZERO, Expr, Rational, absolute, add, exp, gauss, lgamma, log, mul, number, phi,
-    power, rational,
-)  # fmt: skip
+    HALF,
+    INF,
+    MINUS_INF,
+    ONE,
+    PI,
+    ZERO,
+    Expr,
+    Rational,
+    absolute,
+    add,
+    exp,
+    gauss,
+    lgamma,
+    log,
+    mul,
+    number,
+    phi,
+    power,
+    rational,
+)
 from aosolve.hybrid.algebra.polynomials import MAX_DEGREE, coefficients, convolve, kernels, linear, shifted, tidy
 from aosolve.hybrid.algebra.signs import Ranges, vanishes, weak_sign
 

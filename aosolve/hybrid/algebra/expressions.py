@@ -325,7 +325,13 @@ def phi(u: Expr) -> Expr:
 
 
 def gauss(u: Expr, variance: Expr) -> Expr:
-    return UNDEFINED if variance is ZERO else _call("gauss", u * leading_sign(u), variance)
+    q = rational(variance)
+    if q is not None and q <= 0:
+        return UNDEFINED
+    if q is not None and abs(bits := q.numerator.bit_length() - q.denominator.bit_length()) > 200:
+        scale = Fraction(2) ** -(bits // 2)  # keeps the arguments within the range of floats
+        return gauss(u * scale, variance * scale**2) * scale
+    return _call("gauss", u * leading_sign(u), variance)
 
 
 def lgamma(u: Expr) -> Expr:

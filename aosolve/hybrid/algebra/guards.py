@@ -17,9 +17,21 @@ import numpy as np
 
 from aosolve.hybrid.algebra.evaluation import Points
 from aosolve.hybrid.algebra.expressions import (
-    INF, ONE, POSITIVE_FUNCTIONS, UNDEFINED, ZERO, Expr, Rational, content, leading_sign, multiply, replace, substitute,
-    summands, walk,
-)  # fmt: skip
+    INF,
+    ONE,
+    POSITIVE_FUNCTIONS,
+    UNDEFINED,
+    ZERO,
+    Expr,
+    Rational,
+    content,
+    leading_sign,
+    multiply,
+    replace,
+    substitute,
+    summands,
+    walk,
+)
 from aosolve.hybrid.algebra.polynomials import tidy
 from aosolve.hybrid.algebra.signs import Interval, Ranges, Real, bounds, exact_roots, positive, sign, vanishes
 from aosolve.hybrid.errors import require_few
@@ -197,7 +209,10 @@ def _sign_of_product(key: Expr, side: Reals, region: Reals) -> list[Guard]:
     powers = [(base, q) for base, q in (key.pairs() if key.op == "product" else [(key, 1)]) if not positive(base, {})]
     nonzero = [_within(base, ABOVE if q % 1 else APART) for base, q in powers]
     if side is AT:
-        defined = [_within(base, AT_LEAST) if q > 0 and q % 1 else nonzero[k] if q < 0 else [TRUE] for k, (base, q) in enumerate(powers)]  # fmt: skip
+        defined = [
+            _within(base, AT_LEAST) if q > 0 and q % 1 else nonzero[k] if q < 0 else [TRUE]
+            for k, (base, q) in enumerate(powers)
+        ]
         return without(both(*defined), both(*nonzero))
     if region & ABOVE and region & BELOW:
         return both(*nonzero) if side is ABOVE else []
@@ -236,8 +251,8 @@ def feasible(guard: Guard, ranges: Ranges) -> bool:
     literals = [(key, region) for key, region in guard if isinstance(region, Reals)]
     if not literals:
         return True
-    ranges = narrowed(guard, ranges)
-    if not all(region & Reals.closed(*bounds(key, ranges)) for key, region in literals):
+    outer, ranges = ranges, narrowed(guard, ranges)
+    if not all(region & Reals.closed(*bounds(key, ranges if key.args else outer)) for key, region in literals):
         return False
     if all(key.op != "sum" for key, _ in literals):
         return True

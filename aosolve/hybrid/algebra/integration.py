@@ -4,9 +4,24 @@ from typing import NamedTuple
 
 from aosolve.hybrid.algebra.closed_forms import Integrand, closed_form
 from aosolve.hybrid.algebra.expressions import (
-    INF, MINUS_INF, ZERO, Expr, Rational, bind, exp, fresh, leading_sign, log, multiply, never_negative,
-    rational, substitute, symbol, unbind, walk,
-)  # fmt: skip
+    INF,
+    MINUS_INF,
+    ZERO,
+    Expr,
+    Rational,
+    bind,
+    exp,
+    fresh,
+    leading_sign,
+    log,
+    multiply,
+    never_negative,
+    rational,
+    substitute,
+    symbol,
+    unbind,
+    walk,
+)
 from aosolve.hybrid.algebra.guards import Guard, narrowed
 from aosolve.hybrid.algebra.inversion import root_as_inverse
 from aosolve.hybrid.algebra.limits import slabs
@@ -37,10 +52,19 @@ def integrate(guard: Guard, f: Expr, x: str, ranges: Ranges, closed_forms: bool 
 def definite(f: Expr, span: Span) -> Expr:
     if (found := _closed(f, span)) is not None:
         return found
+    if len(parts := mixture_parts(f, span)) > 1:
+        return gather([definite(part, span) for part in parts])
     outside, inside = separate(f, span.x)
-    if (parts := _distribute(inside, span.x)) and all(never_negative(part.share) for part in parts):
-        return outside * gather([definite(part.share * part.rest, span) for part in parts])
     return outside * (_swap(inside, span) or _undo_root(inside, span) or _numerical(_recentre(inside, span), span))
+
+
+def mixture_parts(f: Expr, span: Span) -> list[Expr]:
+    """f multiplied out over its sums of positive functions of x."""
+    outside, inside = separate(f, span.x)
+    parts = _distribute(inside, span.x)
+    if not parts or not all(never_negative(part.share) or weak_sign(part.share, span.ranges) > 0 for part in parts):
+        return [f]
+    return [piece for part in parts for piece in mixture_parts(outside * part.share * part.rest, span)]
 
 
 def _numerical(f: Expr, span: Span) -> Expr:

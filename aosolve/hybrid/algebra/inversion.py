@@ -8,9 +8,29 @@ from typing import NamedTuple
 
 from aosolve.hybrid.algebra.evaluation import approximate
 from aosolve.hybrid.algebra.expressions import (
-    INF, MINUS_INF, ONE, UNDEFINED, ZERO, Expr, Rational, add, bind, exp, factors, fresh, log, multiply, number, phi,
-    rebuild, substitute, summands, symbol, unbind, walk,
-)  # fmt: skip
+    INF,
+    MINUS_INF,
+    ONE,
+    UNDEFINED,
+    ZERO,
+    Expr,
+    Rational,
+    add,
+    bind,
+    exp,
+    factors,
+    fresh,
+    log,
+    multiply,
+    number,
+    phi,
+    rebuild,
+    substitute,
+    summands,
+    symbol,
+    unbind,
+    walk,
+)
 from aosolve.hybrid.algebra.guards import ABOVE, APART, AT, AT_LEAST, BELOW, TRUE, Guard, both, feasible, within
 from aosolve.hybrid.algebra.polynomials import coefficients, derivative, expand, gather, kernels, linear, real_roots
 from aosolve.hybrid.algebra.signs import LINE, Ranges, Real, sign, weak_sign
@@ -60,14 +80,20 @@ def flats(h: Expr, x: str) -> list[tuple[Guard, Expr]]:
     if parts.get(h) is not ONE:
         choices = [
             [(guard, ZERO) for guard in within(scale, AT)]
-            + [(guard, scale * value) for flat, value in flats(kernel, x) for guard in both([flat], within(scale, APART))]
+            + [
+                (guard, scale * value)
+                for flat, value in flats(kernel, x)
+                for guard in both([flat], within(scale, APART))
+            ]
             if kernel is not ONE
             else [(TRUE, scale)]
             for kernel, scale in parts.items()
         ]
         return _jointly(choices, lambda values: add(*values))
     if forms := _simple_fractions(h, x):
-        return [(guard, value) for when, form in forms for flat, value in flats(form, x) for guard in both(when, [flat])]
+        return [
+            (guard, value) for when, form in forms for flat, value in flats(form, x) for guard in both(when, [flat])
+        ]
     if h.name:
         return []
     return _jointly([flats(arg, x) for arg in h.args], lambda values: rebuild(h, dict(zip(h.args, values)).__getitem__))

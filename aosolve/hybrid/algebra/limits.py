@@ -4,8 +4,19 @@ from typing import NamedTuple
 
 from aosolve.hybrid.algebra.expressions import INF, MINUS_INF, ONE, Expr, number, step
 from aosolve.hybrid.algebra.guards import (
-    ABOVE, AT_LEAST, AT_MOST, TRUE, Guard, Reals, both, feasible, narrowed, trimmed, within, without,
-)  # fmt: skip
+    ABOVE,
+    AT_LEAST,
+    AT_MOST,
+    TRUE,
+    Guard,
+    Reals,
+    both,
+    feasible,
+    narrowed,
+    trimmed,
+    within,
+    without,
+)
 from aosolve.hybrid.algebra.inversion import Layer, flats, layers
 from aosolve.hybrid.algebra.signs import Ranges
 from aosolve.hybrid.errors import require_few

@@ -4,9 +4,28 @@ import itertools
 from fractions import Fraction
 
 from aosolve.hybrid.algebra.expressions import (
-    HALF, ONE, ZERO, Expr, Rational, add, bind, combine, exp, factors, fresh, gauss, logistic, mul, multiply, number,
-    rational, substitute, summands, symbol, unbind,
-)  # fmt: skip
+    HALF,
+    ONE,
+    ZERO,
+    Expr,
+    Rational,
+    add,
+    bind,
+    combine,
+    exp,
+    factors,
+    fresh,
+    gauss,
+    logistic,
+    mul,
+    multiply,
+    number,
+    rational,
+    substitute,
+    summands,
+    symbol,
+    unbind,
+)
 from aosolve.hybrid.errors import Refusal
 
 MAX_DEGREE = 64

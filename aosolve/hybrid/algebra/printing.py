@@ -5,8 +5,20 @@ from decimal import Decimal
 from fractions import Fraction
 
 from aosolve.hybrid.algebra.expressions import (
-    HALF, ONE, ZERO, Expr, Rational, combine, factors, number, rational, summands, symbol, unbind,
-)  # fmt: skip
+    HALF,
+    ONE,
+    ZERO,
+    Expr,
+    Rational,
+    combine,
+    content,
+    factors,
+    number,
+    rational,
+    summands,
+    symbol,
+    unbind,
+)
 from aosolve.hybrid.algebra.guards import APART, Guard, Reals, States
 from aosolve.hybrid.errors import require_few
 
@@ -27,10 +39,12 @@ def decimal(q: Rational) -> str | None:
 
 
 class Printer:
-    """`subject` is put on its own side of a comparison, and as the argument of a density."""
+    """The first of the `subjects` that occurs is put on its own side of a comparison, and as a density's argument."""
 
-    def __init__(self, subject: str = "", taken: Collection[str] = (), names: Mapping[Expr, str] | None = None) -> None:
-        self.subject, self.taken, self.names = symbol(subject), {*taken, subject}, dict(names or {})
+    def __init__(
+        self, subjects: Sequence[str] = (), taken: Collection[str] = (), names: Mapping[Expr, str] | None = None
+    ) -> None:
+        self.subjects, self.taken, self.names = list(map(symbol, subjects)), {*taken, *subjects}, names or {}
 
     def text(self, e: Expr, tightness: int = _SUM) -> str:
         if e in self.names:
@@ -39,12 +53,8 @@ class Printer:
         require_few(len(text), "characters in one expression", MAX_SIZE)
         return text if found >= tightness else f"({text})"
 
-    def definition(self, e: Expr) -> str:
-        """The text of an expression that has a name."""
-        return self._print(e)[0]
-
     def _print(self, e: Expr) -> tuple[str, int]:
-        if e.op == "sum" and len(e.args) > 1:
+        if e.op == "sum" and len(e.args) > 1 and not _has_common_denominator(e):
             return self._sum(e), _SUM
         if e.op in ("sum", "product"):
             return self._product(e)
@@ -66,7 +76,10 @@ class Printer:
             for base, _ in surds:
                 square *= rational(base) or 1
             flipped = bool(powers) and square < 1 and square.numerator == 1
-            scale, powers = Fraction(1), [(number(1 / square if flipped else square), -HALF if flipped else HALF), *powers]
+            scale, powers = (
+                Fraction(1),
+                [(number(1 / square if flipped else square), -HALF if flipped else HALF), *powers],
+            )
         above = sorted((self._power(base, q) for base, q in powers if q > 0), key=lambda text: (len(text), text))
         below = sorted((self._power(base, -q) for base, q in powers if q < 0), key=lambda text: (len(text), text))
         digits = decimal(scale)
@@ -99,22 +112,23 @@ class Printer:
                 return f"pdf(normal({self.text(mean)}, {self.text(e.args[1] ** HALF)}), {self.text(point)})"
             case "integral" | "root":
                 name = next(name for k in range(999) if (name := f"t{k or ''}") not in self.taken | e.free)
-                body = Printer(name, self.taken, self.names).text(unbind(e, symbol(name)))
+                body = Printer([name], self.taken, self.names).text(unbind(e, symbol(name)))
                 return f"{e.op}({body}, {name}, {self.text(e.args[1])}, {self.text(e.args[2])})"
         return f"{e.op}({self.text(e.args[0])})"
 
     def _sides(self, e: Expr) -> tuple[Expr, Expr, int]:
         """(left, right, sign), where e = sign × (left - right)."""
-        terms = sorted(((term, q) for term, q in summands(e) if term.free), key=lambda pair: self._prominence(*pair))
+        terms = sorted(((term, q) for term, q in summands(e) if term.free), key=lambda pair: self._prominence(pair[0]))
         if not terms:
             return e, ZERO, 1
         sign = 1 if terms[0][1] > 0 else -1
-        chosen = terms[:1] if terms[0][0] is self.subject else [pair for pair in terms if pair[1] * sign > 0]
+        chosen = terms[:1] if terms[0][0] in self.subjects else [pair for pair in terms if pair[1] * sign > 0]
         left = combine(chosen) * sign
         return left, left - e * sign, sign
 
-    def _prominence(self, term: Expr, q: Rational) -> tuple[bool, bool, int, str]:
-        return term is not self.subject, self.subject.name not in term.free, term.size, term.name
+    def _prominence(self, term: Expr) -> tuple[int, int, str]:
+        rank = next((k for k, subject in enumerate(self.subjects) if subject.name in term.free), len(self.subjects))
+        return rank, term.size, term.name
 
     def condition(self, guard: Guard, states: Mapping[str, Sequence[str]]) -> str:
         choices = [
@@ -126,7 +140,7 @@ class Printer:
 
     def _reals(self, key: Expr, region: Reals) -> list[str]:
         left, right, sign = self._sides(key)
-        scale = Fraction(1, abs(dict(summands(left)).get(self.subject, 1)))
+        scale = Fraction(1, left.numbers[0] if left.op == "sum" and len(left.args) == 1 else 1)
         region, subject = region.mapped(lambda at: at * sign, sign > 0), self.text(left * scale)
 
         def bound(at: Rational | float) -> str:
@@ -144,6 +158,12 @@ class Printer:
                 start = "" if isinstance(low, float) else f"{bound(low)} {'<' if open_low else '<='} "
                 choices.append(f"{start}{subject} {'<=' if closed_high else '<'} {bound(high)}")
         return choices
+
+
+def _has_common_denominator(e: Expr) -> bool:
+    """Whether a sum reads better over one denominator."""
+    whole = all((q / Fraction(content(e))).denominator == 1 for q in e.numbers)
+    return whole and sum(decimal(q) is None for q in e.numbers) > 1
 
 
 def _states(name: str, region: States, states: Sequence[str]) -> list[str]:

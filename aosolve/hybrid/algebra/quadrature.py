@@ -42,7 +42,9 @@ class Cuts(NamedTuple):
     """One row an integral."""
 
     points: F64  # ascending, from the lower limit to the upper; repeats are allowed
-    singular: bool  # whether the integrand may be unbounded, or have unbounded slope, at a finite limit
+    singular: (
+        np.ndarray
+    )  # the points where the integrand or its slope may be unbounded; their neighbours are finite and not
 
 
 class _Estimates(NamedTuple):
@@ -94,7 +96,9 @@ def _adapt(integrand: Integrand, cuts: Cuts) -> tuple[Logged, F64]:
         halves = np.repeat(panels[split], 2, axis=0)
         halves[::2, _STOP] = halves[1::2, _START] = (panels[split, _START] + panels[split, _STOP]) / 2
         panels = np.concatenate([panels[~split], halves])
-        found = _Estimates(*(np.concatenate([old[~split], new]) for old, new in zip(found, _estimate(integrand, halves))))
+        found = _Estimates(
+            *(np.concatenate([old[~split], new]) for old, new in zip(found, _estimate(integrand, halves)))
+        )
     slack = error + noise + rim
     size = np.where(value == 0, slack, np.abs(value))
     relative = np.where(rim > 1e-3 * mass, np.inf, np.where(size > 0, slack / size, 0))
@@ -108,12 +112,11 @@ def _first_panels(cuts: Cuts) -> F64:
     finite = np.where(np.isfinite(points), points, np.nan)
     spread = (np.fmax.reduce(finite, axis=1) - np.fmin.reduce(finite, axis=1))[owner]
     spread = np.where(spread > 0, spread / 8, 1)
-    at_low, at_high = cuts.singular & (left == points[owner, 0]), cuts.singular & (right == points[owner, -1])
     kinds = [  # where it applies, origin, scale, bend, last t
         (left == -np.inf, right + spread, -spread, 1, _TAIL_REACH),
         (right == np.inf, left - spread, spread, 1, _TAIL_REACH),
-        (at_low, left, right - left, -1, _END_REACH),
-        (at_high, right, left - right, -1, _END_REACH),
+        (cuts.singular[owner, column], left, right - left, -1, _END_REACH),
+        (cuts.singular[owner, column + 1], right, left - right, -1, _END_REACH),
         (np.ones(len(left), bool), left, right - left, 0, 1),
     ]
     origin, scale, bend, reach = (np.select([k[0] for k in kinds], [k[i] for k in kinds]) for i in range(1, 5))

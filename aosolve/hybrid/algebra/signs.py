@@ -12,8 +12,18 @@ import numpy as np
 
 from aosolve.hybrid.algebra.evaluation import Points, approximate, constant, has_integral
 from aosolve.hybrid.algebra.expressions import (
-    INF, POSITIVE_FUNCTIONS, ZERO, Expr, Rational, never_negative, rational, rebuild, summands,
-)  # fmt: skip
+    INF,
+    POSITIVE_FUNCTIONS,
+    ZERO,
+    Expr,
+    Rational,
+    never_negative,
+    rational,
+    rebuild,
+    replace,
+    summands,
+    walk,
+)
 from aosolve.hybrid.algebra.polynomials import derivative, expand, real_roots
 
 Real: TypeAlias = Rational | float
@@ -126,6 +136,14 @@ def positive(e: Expr, ranges: Ranges) -> bool:
     if e.op == "sum" and never_negative(e) and any(positive(term, ranges) for term in e.args):
         return True
     return bounds(e, ranges)[0] > 0 if e.free else sign(e) == 1
+
+
+def without_abs(e: Expr, ranges: Ranges) -> Expr:
+    """With each absolute value removed whose argument keeps its sign within the ranges."""
+    for node in walk(e):
+        if node.op == "abs" and node.free and (side := weak_sign(node.args[0], ranges)):
+            return without_abs(replace(e, node, node.args[0] * side), ranges)
+    return e
 
 
 @lru_cache(1 << 14)

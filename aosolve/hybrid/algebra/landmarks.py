@@ -1,0 +1,134 @@
+"""Where to cut the range of an integral: wherever any factor of the integrand peaks, turns, jumps or has a pole."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64, I64
+from aosolve.hybrid.algebra.expressions import HALF, ONE, Expr, never_negative, walk
+from aosolve.hybrid.algebra.polynomials import derivative, linear
+from aosolve.hybrid.algebra.quadrature import Cuts
+
+# For each kind of function, the values of its argument at which to cut, in units of its width.
+LEVELS: dict[str, list[float]] = {
+    "gauss": [-8, -3, 0, 3, 8],
+    "phi": [-8, -2.5, 2.5, 8],
+    "logistic": [-30, -6, 0, 6, 30],
+    "exp": [-30, -5, 0],
+    "step": [0],
+    "abs": [0],
+    "pole": [0],
+}
+
+
+class Landmarks(NamedTuple):
+    plain: list[tuple[str, Expr, Expr, Expr]]  # a kind; its argument's slope, offset and width
+    curved: list[tuple[str, Expr, Expr | None]]  # a kind; its argument in units of its width, and the derivative
+    singular: bool  # whether the integrand may be singular at a limit
+
+
+@lru_cache(1 << 14)
+def moderate(e: Expr) -> bool:
+    """Whether plain floats serve: nothing in it is exponentially large or small."""
+    if e.op in ("sum", "product", "abs"):
+        return all(map(moderate, e.args)) and (e.op != "product" or all(abs(q) <= 4 for q in e.numbers))
+    return e.op in ("symbol", "pi", "inf", "log", "lgamma", "root", "step")
+
+
+@lru_cache(1024)
+def landmarks(body: Expr, x: str, outer: frozenset[str]) -> Landmarks:
+    arguments: dict[tuple[str, Expr], Expr] = {}
+    singular = False
+    for node in walk(body, into_binders=True):
+        if x not in node.free:
+            continue
+        bases = [base for base, q in node.pairs() if node.op == "product" and (q < 0 or q % 1) and x in base.free]
+        poles = [base for base in (node.args if node.op == "log" else bases) if moderate(base)]
+        singular |= bool(poles) or node.op == "root"
+        arguments.update((("pole", base.args[0] if base.op == "abs" else base), ONE) for base in poles)
+        if node.op in LEVELS:
+            arguments[node.op, node.args[0]] = node.args[1] ** HALF if node.op == "gauss" else ONE
+    found = Landmarks([], [], singular)
+    for (kind, u), width in arguments.items():
+        if x not in u.free or not u.free | width.free <= outer | {x} or (u.depth and kind != "step"):
+            continue
+        if x not in width.free and (line := linear(u, x)):
+            found.plain.append((kind, *line, width))
+        elif kind != "pole" or not never_negative(u):
+            smooth = not u.depth and all(node.op not in ("step", "lgamma") for node in walk(u / width))
+            found.curved.append((kind, u / width, derivative(u / width, x) if smooth else None))
+    return found
+
+
+def arrange(marks: list[F64], low: F64, high: F64) -> F64:
+    """The marks of each row in order, within its limits."""
+    points = np.concatenate(marks, axis=1)
+    return np.sort(np.where(np.isfinite(points) | (points == high), np.clip(points, low, high), low), axis=1)
+
+
+def cuts(points: F64, poles: list[F64]) -> Cuts:
+    """With a point added to each stretch that has no ordinary end."""
+
+    def among_poles(points: F64) -> np.ndarray:
+        return (points[:, :, None] == np.concatenate([points[:, :0], *poles], axis=1)[:, None, :]).any(axis=2)
+
+    special = among_poles(points) | np.isinf(points)
+    left, right = points[:, :-1], points[:, 1:]
+    if (needed := special[:, :-1] & special[:, 1:] & (left < right)).any():
+        beside = np.where(
+            np.isfinite(left), left + 1 + abs(left) / 8, np.where(right < np.inf, right - 1 - abs(right) / 8, 0)
+        )
+        middles = np.where(np.isfinite(right - left), (left + right) / 2, beside)
+        points = np.sort(np.concatenate([points, np.where(needed, middles, left)], axis=1), axis=1)
+    return Cuts(points, among_poles(points))
+
+
+def scanning_grid(points: F64) -> F64:
+    """Finite points that cover each range, close to its ends and far into its tails."""
+    low, high = points[:, :1], points[:, -1:]
+    finite = np.where(np.isfinite(points), points, np.nan)
+    first, last = (np.nan_to_num(extreme.reduce(finite, axis=1))[:, None] for extreme in (np.fmin, np.fmax))
+    far, near = 4.0 ** np.arange(-2, 14), 64.0 ** np.arange(-8, 0)
+    shares = np.concatenate([near, np.linspace(0, 1, 41)[1:-1], 1 - near])
+    marks = np.concatenate([first + (last - first) * shares, first - far, last + far, finite], axis=1)
+    middle = np.where(first < last, (first + last) / 2, np.where(low < first, first - 1, first + 1))
+    return np.sort(np.where((marks > low) & (marks < high), marks, middle), axis=1)
+
+
+def crossings(function: Callable[[I64, F64], F64], levels: list[float], grid: F64) -> F64:
+    """Where a function of the row and the point passes each level between points of the grid; NaN pads the rows."""
+    rows = np.repeat(np.arange(len(grid)), grid.shape[1])
+    above = np.broadcast_to(function(rows, grid.ravel()), grid.size).reshape(*grid.shape, 1) > np.array(levels)
+    owner, column, level = np.nonzero(above[:, 1:] != above[:, :-1])
+    place = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    table = np.full((len(grid), place.max(initial=-1) + 1), np.nan)
+    if len(owner):
+        goal = np.array(levels)[level]
+        table[owner, place] = bisect(lambda t: function(owner, t) - goal, grid[owner, column], grid[owner, column + 1])
+    return table
+
+
+def bisect(function: Callable[[F64], F64], low: F64, high: F64) -> F64:
+    """Where a monotone function changes sign, or the nearer end if it does not.
+
+    It halves the count of floats between the ends, so 64 steps reach the last bit at any scale.
+    """
+
+    def flip(bits: I64) -> I64:
+        return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
+
+    a, b = flip(np.array(low, np.float64).view(np.int64)), flip(np.array(high, np.float64).view(np.int64))
+    probes = np.array([function(t) for t in (low, low * 0.75 + high * 0.25, low * 0.25 + high * 0.75, high)])
+    probes = np.broadcast_to(probes.reshape(4, -1), (4, len(a)))
+    defined = np.where(np.isnan(probes), probes[[1, 2, 1, 2]], probes)
+    rising = defined[3] > defined[0]
+    for _ in range(64):
+        middle = (a >> 1) + (b >> 1) + (a & b & 1)
+        if (middle == a).all():
+            break
+        value = function(flip(middle).view(np.float64))
+        past = np.where(np.isnan(value), ~np.isnan(probes[0]), (value > 0) == rising)
+        a, b = np.where(past, a, middle), np.where(past, middle, b)
+    return np.where(np.isnan(defined[0]), np.nan, flip(np.where(rising, a, b)).view(np.float64))

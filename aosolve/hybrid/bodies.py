@@ -1,0 +1,232 @@
+"""From the TOML table of a node to its conditional."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+from aosolve.errors import InputError
+from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, add, complement, exp, rational, symbol
+from aosolve.hybrid.algebra.guards import AT_LEAST, TRUE, Guard, Reals, States, among, both, within, without
+from aosolve.hybrid.errors import BadInput
+from aosolve.hybrid.potentials import Term, merge
+from aosolve.hybrid.translation import Demand, Translator, names_in, parse, support
+from aosolve.model.variables import suggestion
+
+Table: TypeAlias = dict[str, Any]  # as TOML gives it, with decimals for floats
+
+BODIES = ("probs", "dist", "density", "equals", "mix")
+_EXPRESSION_KEYS = ("when", "weight", "probs", "dist", "density", "support", "equals")
+_SLACK = Fraction(1, 10**9)
+_NOT_NEGATIVE = Reals.closed(-_SLACK, float("inf"))
+_FINITE = ~Reals(())
+
+
+class Density(NamedTuple):
+    """A density as the user wrote it: where the guard holds, its terms must integrate to 1."""
+
+    field: str
+    guard: Guard
+    terms: list[Term]
+
+
+class Conditional(NamedTuple):
+    """The terms of a node, and what is left to check about them. Cases marked unreachable have no terms."""
+
+    terms: list[Term]
+    demands: list[tuple[str, Demand]]  # each with its field
+    densities: list[Density]
+    gaps: list[Guard]
+
+
+@contextmanager
+def blame(place: str) -> Iterator[None]:
+    """Say where in the model an error lies."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except InputError as error:
+        raise BadInput("bad-model", f"{place}: {error}") from None
+    except RecursionError:
+        raise BadInput("bad-model", f"{place}: it is nested too deeply") from None
+
+
+def require_keys(table: object, allowed: tuple[str, ...]) -> Table:
+    if not isinstance(table, dict):
+        raise InputError("expected a table of keys and values")
+    for key in table:
+        if key not in allowed:
+            raise InputError(f"unknown key {key!r}{suggestion(key, allowed) or '; expected ' + ', '.join(allowed)}")
+    return table
+
+
+def tree(value: object) -> ast.expr:
+    """An expression is text, or a plain number."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
+        raise InputError("expected a number, or an expression in quotes")
+    return parse(str(value).replace("Infinity", "inf") if isinstance(value, Decimal) else str(value))
+
+
+def mentioned(table: object, place: str) -> set[str]:
+    """The names in all the expressions of a table and of the tables within it."""
+    names: set[str] = set()
+    for key, value in table.items() if isinstance(table, dict) else ():
+        for k, item in enumerate(value if isinstance(value, list) else [value], 1):
+            if key in ("cases", "mix"):
+                names |= mentioned(item, f"{place}, {key}[{k}]")
+            elif key in _EXPRESSION_KEYS and isinstance(item, str):
+                with blame(f"{place}, {key}"):
+                    names |= names_in(parse(item))
+    return names
+
+
+def conditional(name: str, table: Mapping[str, Any], translator: Translator) -> Conditional:
+    reader = _Reader(name, translator)
+    with blame(f"node {name}"):
+        require_keys(table, ("states", "cases", "support", *BODIES))
+        terms = reader.body({key: value for key, value in table.items() if key != "states"}, TRUE, "")
+    return Conditional(merge(terms), reader.demands, reader.densities, reader.gaps)
+
+
+class _Reader:
+    """Each method reads a body under a guard. `field` says where the body is, for messages."""
+
+    def __init__(self, name: str, translator: Translator) -> None:
+        self.name, self.x, self.translator, self.states = name, symbol(name), translator, translator.states[name]
+        self.demands: list[tuple[str, Demand]] = []
+        self.densities: list[Density] = []
+        self.gaps: list[Guard] = []
+
+    @contextmanager
+    def reading(self, field: str) -> Iterator[None]:
+        outer, self.translator.demands = self.translator.demands, []
+        with blame(f"node {self.name}, {field}"):
+            yield
+        self.demands += [(field, demand) for demand in self.translator.demands]
+        self.translator.demands = outer
+
+    def body(self, table: Table, guard: Guard, place: str) -> list[Term]:
+        keys = [key for key in table if key in (*BODIES, "cases")]
+        if len(keys) != 1:
+            raise InputError(f"give exactly one of {', '.join(BODIES)}{'' if place else ', cases'}")
+        key = keys[0]
+        if key != "cases" and (key == "probs") != bool(self.states):
+            raise InputError("a node with `states` takes `probs`" if self.states else "`probs` needs `states`")
+        if "support" in table and key != "density":
+            raise InputError("`support` goes with `density`")
+        with self.reading(field := place + key):
+            if key == "density":
+                return self.density(table, guard, field)
+            read = {"probs": self.probs, "dist": self.dist, "equals": self.equals, "mix": self.mix, "cases": self.cases}
+            return read[key](table[key], guard, field)
+
+    def parents_only(self, value: object) -> ast.expr:
+        if self.name in names_in(found := tree(value)):
+            raise InputError(f"{self.name} depends on itself")
+        return found
+
+    def cases(self, cases: object, guard: Guard, field: str) -> list[Term]:
+        terms, remaining = [], [guard]
+        for k, case in enumerate(_listed(cases), 1):
+            with self.reading(place := f"{field}[{k}]"):
+                require_keys(case, ("when", "unreachable", "support", *BODIES))
+                if not isinstance(case.get("unreachable", False), bool):
+                    raise InputError("`unreachable` is true or false")
+                with self.reading(f"{place}.when"):
+                    holds = self.translator.condition(self.parents_only(case["when"])) if "when" in case else [TRUE]
+                active = [where for rest in remaining for where in self.translator.restrict(rest, holds)]
+                remaining = without(remaining, holds)
+                if case.get("unreachable"):
+                    self._check_form(case, place)
+                    for where in active:
+                        self.translator.demand(where, ONE, Reals(()), "it is marked unreachable, but can be reached")
+                elif not active:
+                    self._check_form(case, place)
+                else:
+                    terms += [term for where in active for term in self.body(case, where, f"{place}.")]
+        self.gaps += remaining
+        return terms
+
+    def _check_form(self, case: Table, place: str) -> None:
+        """A case that is never used must still be well formed."""
+        _Reader(self.name, self.translator).body(case, TRUE, f"{place}.")
+
+    def weights(self, values: list[Any], guard: Guard) -> list[tuple[Guard, list[Expr]]]:
+        rests = [k for k, value in enumerate(values) if isinstance(value, str) and value.strip() == "rest"]
+        if len(rests) > 1:
+            raise InputError('"rest" may appear only once')
+        found = self.translator.numbers([self.parents_only(v) for k, v in enumerate(values) if k not in rests], guard)
+        for where, weights in found:
+            for weight in weights:
+                self.translator.demand(
+                    where, weight, _NOT_NEGATIVE if weight.free else AT_LEAST, "a weight is negative"
+                )
+            total = add(*weights)
+            allowed = Reals.closed(-_SLACK if rests else 1 - _SLACK, 1 + _SLACK)
+            self.translator.demand(where, total, allowed, f"the weights {'pass' if rests else 'must sum to'} 1")
+            for k in rests:
+                weights.insert(k, ZERO if (rational(total) or 0) > 1 else complement(total))
+        return found
+
+    def probs(self, values: object, guard: Guard, field: str) -> list[Term]:
+        if len(listed := _listed(values)) != len(self.states):
+            raise InputError(f"there are {len(self.states)} states, but {len(listed)} probabilities")
+        return [
+            Term(joint, weight)
+            for where, weights in self.weights(listed, guard)
+            for k, weight in enumerate(weights)
+            for joint in both([where], among(self.x, States(1 << k, len(weights))))
+        ]
+
+    def mix(self, parts: object, guard: Guard, field: str) -> list[Term]:
+        tables = [require_keys(part, ("weight", "dist", "density", "support", "equals")) for part in _listed(parts)]
+        if any("weight" not in table for table in tables):
+            raise InputError("each part of a mixture needs a `weight`")
+        terms = []
+        for where, weights in self.weights([table["weight"] for table in tables], guard):
+            for k, (table, weight) in enumerate(zip(tables, weights), 1):
+                with self.reading(place := f"{field}[{k}]"):
+                    terms += [
+                        term._replace(weight=term.weight * weight) for term in self.body(table, where, f"{place}.")
+                    ]
+        return terms
+
+    def equals(self, value: object, guard: Guard, field: str) -> list[Term]:
+        return [self.atom(where, at) for where, at in self.translator.number(self.parents_only(value), guard)]
+
+    def atom(self, guard: Guard, position: Expr) -> Term:
+        self.translator.demand(guard, position, _FINITE, "the value must be a finite number")
+        return Term(guard, ONE, ((self.name, position),))
+
+    def dist(self, value: object, guard: Guard, field: str) -> list[Term]:
+        terms = []
+        for where, name, parameters in self.translator.distribution(self.parents_only(value), guard):
+            if name in ("normal", "lognormal") and parameters[1] is ZERO:
+                terms.append(self.atom(where, parameters[0] if name == "normal" else exp(parameters[0])))
+            else:
+                found = self.translator.law(name, parameters, where)
+                terms += [Term(joint, found.density(self.x)) for joint in both([where], support(found, self.x))]
+        return terms
+
+    def density(self, table: Table, guard: Guard, field: str) -> list[Term]:
+        ends = table.get("support", ["-inf", "inf"])
+        if not isinstance(ends, list) or len(ends) != 2:
+            raise InputError("`support` is a list of two ends")
+        terms = [
+            Term(where, value)
+            for outer, (low, high) in self.translator.numbers(list(map(self.parents_only, ends)), guard)
+            for inside in both([outer], within(self.x - low, AT_LEAST), within(high - self.x, AT_LEAST))
+            for where, value in self.translator.number(tree(table["density"]), inside)
+            if value is not ZERO
+        ]
+        self.densities.append(Density(field, guard, terms))
+        return terms
+
+
+def _listed(value: object) -> list[Any]:
+    if not isinstance(value, list) or not value:
+        raise InputError("expected a list in [brackets] that is not empty")
+    return value

@@ -1,0 +1,244 @@
+"""Shachter's method: reverse a hidden node's outgoing arcs, then delete it.
+
+Reversing them all and deleting the node leaves the product of the conditionals that mention it, with the node
+marginalised. That product is what is kept here. Dividing it into conditionals again would lose the outranked terms,
+and the next step would only multiply the quotients back together.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from aosolve.hybrid import potentials
+from aosolve.hybrid.algebra.evaluation import has_integral, nesting
+from aosolve.hybrid.algebra.expressions import ONE, Expr, factors, multiply, substitute, walk
+from aosolve.hybrid.algebra.guards import AT, TRUE, States, within
+from aosolve.hybrid.algebra.signs import Ranges
+from aosolve.hybrid.errors import Refusal
+from aosolve.hybrid.network import HybridNetwork
+from aosolve.hybrid.potentials import Term
+
+Marginaliser = Callable[[Term, str, Ranges], list[Term]]
+
+# Copies of the target, which come after every node: one whose whole law is wanted, and one whose atoms are.
+LAW, ATOMS = "#law", "#atoms"
+
+
+@dataclass(eq=False)
+class Potential:
+    terms: list[Term]
+    heads: frozenset[str]  # the variables that it explains
+    scope: frozenset[str]  # the hidden nodes that it depends on or explains
+    asked: bool = False  # whether it holds the function whose expectation is wanted, and so may be negative
+
+
+class Step(NamedTuple):
+    node: str
+    children: tuple[str, ...]
+    method: str
+
+
+class _Outcome(NamedTuple):
+    potentials: list[Potential]
+    step: Step
+    difficulty: tuple[int, int]  # of the integrals that it left: how deep they nest, and how many symbols they entangle
+
+
+class Elimination:
+    """Removes hidden nodes under one set of observations, and remembers its steps for the next question.
+
+    Observed values go into guards and weights at once. The positions of atoms stay formulas in the observed nodes,
+    because they tell which equations the evidence rests on.
+    """
+
+    def __init__(
+        self,
+        network: HybridNetwork,
+        observed: Mapping[str, Expr | int],
+        marginalise: Marginaliser = potentials.marginalise,
+    ) -> None:
+        self.network, self.ranges, self.marginalise = network, network.ranges, marginalise
+        self.values = {name: value for name, value in observed.items() if isinstance(value, Expr)}
+        self.states = {name: state for name, state in observed.items() if isinstance(state, int)}
+        self.steps: list[Step] = []  # of the latest call of `remove`
+        self._conditionals: dict[str, Potential] = {}
+        self._outcomes: dict[tuple[str, frozenset[Potential]], _Outcome] = {}
+
+    def conditional(self, name: str) -> Potential:
+        if name not in self._conditionals:
+            self._conditionals[name] = self.potential(self.network.nodes[name].conditional.terms, [name])
+        return self._conditionals[name]
+
+    def potential(self, terms: list[Term], heads: Iterable[str] = (), asked: bool = False) -> Potential:
+        """The terms with the evidence put in."""
+        return self._wrap([part for term in terms for part in self.observe(term)], frozenset(heads), asked)
+
+    def observe(self, term: Term) -> list[Term]:
+        guard = []
+        for key, region in term.guard:
+            if not isinstance(region, States) or key.name not in self.states:
+                guard.append((key, region))
+            elif not region.mask >> self.states[key.name] & 1:
+                return []
+        return potentials.evaluate(term._replace(guard=tuple(guard)), self.values, self.ranges)
+
+    def _wrap(self, terms: list[Term], heads: frozenset[str], asked: bool) -> Potential:
+        terms = potentials.merge(term for term in terms if self._agrees(term))
+        names = heads.union(*(term.free() for term in terms))
+        hidden = (name for name in names if name in self.network.nodes and name not in self.values)
+        return Potential(terms, heads, frozenset(name for name in hidden if name not in self.states), asked)
+
+    def _agrees(self, term: Term) -> bool:
+        """False if an observed node has an atom that the evidence places elsewhere."""
+        return all(
+            within(substitute(position, self.values) - self.values[name], AT)
+            for name, position in term.atoms
+            if name in self.values and all(other in self.values for other in position.free)
+        )
+
+    def remove(self, given: list[Potential], kept: frozenset[str] | None) -> list[Potential]:
+        """Remove the hidden continuous nodes. With `kept`, also the discrete nodes outside it that join nothing."""
+        return self._run(given, lambda name: not self.network.states[name], kept)
+
+    def remove_discrete(self, given: list[Potential]) -> list[Potential]:
+        steps = self.steps
+        left = self._run(given, lambda name: True, None)
+        self.steps = steps + self.steps
+        return left
+
+    def _run(self, given: list[Potential], due: Callable[[str], bool], kept: frozenset[str] | None) -> list[Potential]:
+        self.steps, live = [], dict.fromkeys(given)
+        buckets: dict[str, dict[Potential, None]] = {}
+        for potential in given:
+            for name in potential.scope:
+                buckets.setdefault(name, {})[potential] = None
+        ranks: dict[str, tuple[bool, int, int, int]] = {}
+        stale: Iterable[str] = list(buckets)
+        while True:
+            for name in stale:
+                ranks.pop(name, None)
+                if name in buckets and self._ready(name, list(buckets[name]), due, kept):
+                    ranks[name] = self._rank(name, list(buckets[name]))
+            if not ranks:
+                return list(live)
+            outcome = self._choose(ranks, buckets)
+            used = buckets.pop(outcome.step.node)
+            stale = {name for potential in used for name in potential.scope}
+            for potential in used:
+                del live[potential]
+                for name in potential.scope - {outcome.step.node}:
+                    del buckets[name][potential]
+            for potential in outcome.potentials:
+                live[potential] = None
+                for name in potential.scope:
+                    buckets[name][potential] = None
+            self.steps.append(outcome.step)
+
+    def _ready(self, x: str, bucket: list[Potential], due: Callable[[str], bool], kept: frozenset[str] | None) -> bool:
+        if due(x):
+            # A hidden atom that moves with x goes first: it needs only a substitution, where x would need an inverse.
+            atoms = ((p, atom) for p in bucket for term in p.terms for atom in term.atoms)
+            return bool(bucket) and not any(name in p.scope and x in position.free for p, (name, position) in atoms)
+        scope = frozenset().union(*(potential.scope for potential in bucket))
+        joins_nothing = any(potential.scope == scope for potential in bucket)
+        return kept is not None and x not in kept and joins_nothing and any(map(due, scope))
+
+    def _rank(self, x: str, bucket: list[Potential]) -> tuple[bool, int, int, int]:
+        """Deterministic nodes go first, then whichever adds the fewest arcs."""
+        deterministic = all(term.position(x) for p in bucket if x in p.heads for term in p.terms)
+        scope = frozenset().union(*(potential.scope for potential in bucket))
+        return not deterministic, len(scope), math.prod(len(p.terms) for p in bucket), -self.network.place[x]
+
+    def _choose(
+        self, ranks: Mapping[str, tuple[bool, int, int, int]], buckets: Mapping[str, Iterable[Potential]]
+    ) -> _Outcome:
+        """The first by rank that has a closed form, or else the one that leaves the easiest integrals."""
+        hard, refusal = [], None
+        pending = dict(ranks)
+        while pending:
+            del pending[x := min(pending, key=pending.__getitem__)]
+            key = x, frozenset(buckets[x])
+            try:
+                if key not in self._outcomes:
+                    self._outcomes[key] = self._eliminate(x, list(buckets[x]))
+            except Refusal as error:
+                if error.code != "cannot-invert":
+                    raise
+                refusal = refusal or error
+                continue
+            if self._outcomes[key].step.method != "quadrature":
+                return self._outcomes[key]
+            hard.append(self._outcomes[key])
+        if refusal and not hard:
+            raise refusal
+        return min(hard, key=lambda outcome: outcome.difficulty)
+
+    def _eliminate(self, x: str, bucket: list[Potential]) -> _Outcome:
+        product = reduce(lambda a, b: potentials.combine(a, b, self.ranges), sorted((p.terms for p in bucket), key=len))
+        if size := len(self.network.states[x]):
+            terms, method = [rest for term in product for _, rest in potentials.by_state(term, x, size)], "sum"
+        else:
+            prepared = [part for term in product for part in self._release(term, x)]
+            terms = [part for term in prepared for part in self.marginalise(term, x, self.ranges)]
+            method = "substitution" if all(term.position(x) for term in product) else "closed form"
+        before = {node for term in product for node in _integrals(term.weight)}
+        new = [node for term in terms for node in _integrals(term.weight) if node not in before]
+        depth = max(map(nesting, new), default=0)
+        deeper = depth > max((nesting(node) for node in before if x in node.free), default=0)
+        heads = frozenset().union(*(potential.heads for potential in bucket)) - {x}
+        children = tuple(
+            sorted((name for name in heads if name in self.network.nodes), key=self.network.place.__getitem__)
+        )
+        result = self._wrap(terms, heads, any(potential.asked for potential in bucket))
+        step = Step(x, children, "quadrature" if deeper and method == "closed form" else method)
+        return _Outcome(_split_constant(result), step, (depth, max(map(_entangled, new), default=0)))
+
+    def _release(self, term: Term, x: str) -> list[Term]:
+        """The term rewritten so that no atom moves with x. The earliest atom that does is solved for x."""
+        if (position := term.position(x)) is not None:
+            return [part for moved in potentials.assign(term, x, position, self.ranges) for part in self.observe(moved)]
+        moving = [name for name, position in term.atoms if x in position.free]
+        if not moving:
+            return [term]
+        y = min(moving, key=lambda name: self.network.place.get(name, math.inf))
+        released = []
+        for piece in potentials.smooth_pieces(term, y, x, self.ranges):
+            for flat in potentials.flat_pieces(piece, y, x, self.ranges):
+                released += [part for seen in self.observe(flat) for part in self._release(seen, x)]
+            if y != ATOMS:
+                released += [part for seen in self.observe(piece) for part in self._solve(seen, y, x)]
+        return released
+
+    def _solve(self, piece: Term, y: str, x: str) -> list[Term]:
+        try:
+            solved = potentials.monotone_pieces(piece, y, x, self.ranges)
+        except Refusal:  # the observed values may make it a function that can be inverted
+            piece = piece.placed(y, substitute(piece.position(y) or ONE, self.values))
+            solved = potentials.monotone_pieces(piece, y, x, self.ranges)
+        return [part for term in solved for part in self.observe(term)]
+
+
+def _integrals(e: Expr) -> list[Expr]:
+    return [node for node in walk(e) if node.op == "integral"] if has_integral(e) else []
+
+
+def _entangled(integral: Expr) -> int:
+    """How many symbols it has outside Gaussians and plain sums, where no later integral can have a closed form."""
+    awkward = (
+        node for node in walk(integral, True) if node.op not in ("gauss", "sum", "product", "symbol", "integral")
+    )
+    return len(integral.free & frozenset().union(*(node.free for node in awkward)))
+
+
+def _split_constant(potential: Potential) -> list[Potential]:
+    """Take a constant factor out, so that it is not carried down a long chain."""
+    if len(potential.terms) != 1 or not potential.scope:
+        return [potential]
+    (term,) = potential.terms
+    constant = multiply((base, q) for base, q in factors(term.weight)[1] if not base.free and base.op == "gauss")
+    if constant is ONE:
+        return [potential]
+    rest = Potential([term._replace(weight=term.weight / constant)], potential.heads, potential.scope, potential.asked)
+    return [rest, Potential([Term(TRUE, constant)], frozenset(), frozenset())]

@@ -1,0 +1,155 @@
+"""A hybrid network: its nodes as written, and the conditionals that they mean."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from aosolve.errors import InputError
+from aosolve.hybrid.algebra.expressions import summands
+from aosolve.hybrid.algebra.guards import Reals, narrowed
+from aosolve.hybrid.algebra.polynomials import linear
+from aosolve.hybrid.algebra.signs import Interval, Ranges, bounds, times
+from aosolve.hybrid.bodies import Conditional, Table, blame, conditional, mentioned, tree
+from aosolve.hybrid.errors import BadInput
+from aosolve.hybrid.graph import topological
+from aosolve.hybrid.potentials import Term
+from aosolve.hybrid.translation import CONSTANTS, Translator, names_in
+from aosolve.model.variables import suggestion
+
+_RESERVED = frozenset(["and", "or", "not", "in", "if", "else", "True", "False", "rest", *CONSTANTS])
+
+
+class Node(NamedTuple):
+    name: str
+    table: Table
+    states: tuple[str, ...]  # none for a continuous node
+    parents: tuple[str, ...]  # sorted
+    defs: frozenset[str]  # those that it uses, directly or not
+    conditional: Conditional
+
+
+class Header(NamedTuple):
+    title: str = ""
+    constraints: tuple[str, ...] = ()
+    defs: Mapping[str, object] = {}
+
+
+class HybridNetwork:
+    """It never changes. The nodes of `earlier` whose tables are the very same are not compiled again."""
+
+    def __init__(self, tables: Mapping[str, Table], header: Header, earlier: "HybridNetwork | None" = None) -> None:
+        self.header = header
+        self.states = {name: _states(name, table) for name, table in tables.items()}  # in the order of the file
+        kept = {name: node for name, node in earlier.nodes.items() if node.table is tables[name]} if earlier else {}
+        self._uses = uses = _definitions(header.defs, self.states)
+        parents, defs = {}, {}
+        for name, table in tables.items():
+            names = {*kept[name].parents, *kept[name].defs} if name in kept else mentioned(table, f"node {name}")
+            names = names.union(*(uses[other] for other in names if other in uses))
+            parents[name] = tuple(sorted(other for other in names if other in tables and other != name))
+            defs[name] = frozenset(other for other in names if other in uses)
+        # Intervals that hold the continuous nodes. They are a property of the joint law, which reversal keeps.
+        self.ranges: dict[str, Interval] = dict(earlier.ranges) if earlier else {}
+        self.nodes: dict[str, Node] = {}  # parents first
+        for name in topological(parents, "node"):
+            if name not in kept:
+                found = conditional(name, tables[name], self.translator())
+                kept[name] = Node(name, tables[name], self.states[name], parents[name], defs[name], found)
+                _require_parents_only(kept[name])
+            self.nodes[name] = kept[name]
+            if not earlier and not self.states[name] and (terms := kept[name].conditional.terms):
+                lows, highs = zip(*(_range(term, name, self.ranges) for term in terms))
+                self.ranges[name] = min(lows), max(highs)
+        self.place = {name: k for k, name in enumerate(self.nodes)}
+
+    def node(self, name: str) -> Node:
+        if name not in self.nodes:
+            raise BadInput("bad-query", f"there is no node {name!r}{suggestion(name, list(self.nodes))}")
+        return self.nodes[name]
+
+    def translator(self) -> Translator:
+        return Translator(self.states, {name: _text(value) for name, value in self.header.defs.items()}, self.ranges)
+
+    def ancestors(self, names: Iterable[str]) -> list[str]:
+        """With the nodes themselves, parents first."""
+        found = set(names)
+        pending = list(found)
+        while pending:
+            new = set(self.nodes[pending.pop()].parents) - found
+            found |= new
+            pending += new
+        return sorted(found, key=self.place.__getitem__)
+
+    def used_by(self, defs: Iterable[str]) -> set[str]:
+        """The names that some definitions use."""
+        return set().union(*(self._uses[name] for name in defs))
+
+    def parents(self) -> dict[str, tuple[str, ...]]:
+        return {name: node.parents for name, node in self.nodes.items()}
+
+
+def _text(value: object) -> str:
+    return str(value).replace("Infinity", "inf") if not isinstance(value, str) else value
+
+
+def _require_name(name: str) -> None:
+    if not re.fullmatch(r"(?!\d)\w+(\[[0-9]+\])*", name) or name in _RESERVED:
+        raise InputError("a name is a word of letters, digits and underscores that is not part of the language")
+
+
+def _states(name: str, table: object) -> tuple[str, ...]:
+    with blame(f"node {name}"):
+        _require_name(name)
+        if not isinstance(table, dict):
+            raise InputError(f"expected a table, as in [nodes.{name}]")
+    if "states" not in table:
+        return ()
+    with blame(f"node {name}, states"):
+        listed = table["states"]
+        if not isinstance(listed, list) or not listed or any(type(state) not in (str, int) for state in listed):
+            raise InputError('expected a list of names, as in ["no", "yes"]')
+        states = tuple(map(str, listed))
+        if len(set(states)) < len(states) or not all(state and state.isprintable() for state in states):
+            raise InputError("the states must be distinct, printable and not empty")
+    return states
+
+
+def _definitions(defs: Mapping[str, object], nodes: Mapping[str, object]) -> dict[str, set[str]]:
+    """For each definition, all the names that it uses, through the other definitions too."""
+    uses = {}
+    for name, value in defs.items():
+        with blame(f"defs, {name}"):
+            _require_name(name)
+            if name in nodes:
+                raise InputError("a node has the same name")
+            uses[name] = names_in(tree(value))
+    for name in topological({name: [other for other in used if other in defs] for name, used in uses.items()}, "defs,"):
+        uses[name] = uses[name].union(*(uses[other] for other in uses[name] if other in defs))
+    return uses
+
+
+def _require_parents_only(node: Node) -> None:
+    """A definition may bring in the node's own name where it has no meaning."""
+    for term in node.conditional.terms:
+        own = term.weight if node.states else term.position(node.name)
+        if own is not None and node.name in own.free:
+            raise BadInput("bad-model", f"node {node.name}: {node.name} depends on itself")
+
+
+def _range(term: Term, x: str, ranges: Ranges) -> Interval:
+    ranges = narrowed(term.guard, ranges)
+    if (position := term.position(x)) is not None:
+        return bounds(position, ranges)
+    low, high = -math.inf, math.inf
+    for key, region in term.guard:
+        slope = next((q for part, q in summands(key) if part.name == x), 0)
+        if slope and isinstance(region, Reals) and (line := linear(key, x)) and not line[0].free:
+            (first, last), (least, most) = region.hull(), bounds(line[1], ranges)
+            ends = times((_minus(first, most), _minus(last, least)), bounds(line[0] ** -1, {}))
+            low, high = max(low, ends[0]), min(high, ends[1])
+    return low, high
+
+
+def _minus(a: float, b: float) -> float:
+    return a if isinstance(a, float) else -b if isinstance(b, float) else a - b

@@ -1,0 +1,162 @@
+"""Pictures: a posterior law as SVG, and the network as a drawing."""
+
+import math
+from collections.abc import Iterator, Mapping
+from html import escape
+from typing import NamedTuple
+
+import numpy as np
+
+from aosolve.arrays import F64
+from aosolve.hybrid.algebra.evaluation import Points
+from aosolve.hybrid.algebra.guards import Reals, satisfied
+from aosolve.hybrid.kinds import kind
+from aosolve.hybrid.network import HybridNetwork
+from aosolve.hybrid.queries import Posterior
+from aosolve.hybrid.sampling import Sample
+from aosolve.pictures.drawing import Drawing, Edge, Node, legible
+
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 340, 70, 570, 46, 286
+INK, BLUE, RED, GRID = "#1c2530", "#2b5797", "#b3261e", "#e3e8ee"
+
+
+def graph(network: HybridNetwork) -> Drawing:
+    drawing, rows = Drawing(network.header.title or "hybrid network"), dict[str, int]()
+    for name, node in network.nodes.items():
+        rows[name] = 1 + max((rows[parent] for parent in node.parents), default=-1)
+        found = kind(network, name)
+        drawing.add(
+            Node(
+                name, rows[name], "box" if node.states else "ellipse", found * (found not in ("discrete", "continuous"))
+            )
+        )
+        for parent in node.parents:
+            drawing.join(Edge(network.place[parent], network.place[name], "arrow"))
+    return drawing
+
+
+class _Axis(NamedTuple):
+    low: float
+    high: float
+    start: float  # in pixels
+    stop: float
+
+    def place(self, value: float) -> float:
+        share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
+        return round(self.start + share * (self.stop - self.start), 1)
+
+    def ticks(self) -> Iterator[tuple[float, str]]:
+        rough = (self.high - self.low) / 7
+        step = next(s for factor in (1, 2, 5, 10) if (s := factor * 10.0 ** math.floor(math.log10(rough))) >= rough)
+        for k in range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1):
+            yield self.place(k * step), f"{k * step:.10g}"
+
+
+def plot(posterior: Posterior, target: str, title: str) -> str:
+    if posterior.network.states.get(target):
+        parts = list(_bars({state: found.value for state, found in posterior.probabilities(target).items()}))
+    else:
+        parts = list(_law(posterior, target))
+    size = f'width="{WIDTH}" height="{HEIGHT}"'
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" {size} font-family="sans-serif">',
+        f'<title>{escape(legible(title))}</title><rect {size} fill="white"/>',
+        _text(title if len(title) < 80 else title[:79] + "…", WIDTH / 2, 26, size=14),
+        *parts,
+        _line(LEFT, BOTTOM, RIGHT, BOTTOM, INK),
+        _text(target, (LEFT + RIGHT) / 2, HEIGHT - 12),
+    ]
+    return "\n".join([*lines, "</svg>"])
+
+
+def _bars(shares: Mapping[str, float]) -> Iterator[str]:
+    axis, slot = _Axis(0, 1.1 * max(shares.values()), BOTTOM, TOP), (RIGHT - LEFT) / len(shares)
+    yield from _scale(axis, "probability", BLUE, LEFT)
+    for k, (state, share) in enumerate(shares.items()):
+        x, y, width = LEFT + (k + 0.5) * slot, axis.place(share), min(0.6 * slot, 90)
+        yield f'<rect x="{x - width / 2:.1f}" y="{y}" width="{width:.1f}" height="{BOTTOM - y:.1f}" fill="{BLUE}"/>'
+        if k % math.ceil(30 / slot) == 0:
+            yield _text(state[: max(int(slot / 7), 4)], x, BOTTOM + 18)
+        if slot > 45:
+            yield _text(f"{share:.3g}", x, y - 6)
+
+
+def _law(posterior: Posterior, target: str) -> Iterator[str]:
+    atoms = [(at, mass.value) for at, mass in posterior.atoms(target)]
+    xs, densities = _curve(posterior, target)
+    low, high = (extreme([*xs, *(at for at, _ in atoms)]) for extreme in (min, max))
+    margin = 0.04 * (high - low) or max(abs(low) / 10, 1)
+    across = _Axis(low - margin, high + margin, LEFT, RIGHT)
+    if len(xs):
+        peak = densities.max()
+        # A density may be unbounded. Then the axis stops at a height that leaves the rest of the curve in view.
+        typical = np.quantile(np.interp(np.linspace(xs[0], xs[-1], 400), xs, densities), 0.99)
+        unbounded = peak > 30 * typical and np.sum(densities > peak / 2) < 5
+        up = _Axis(0, 1.1 * (3 * typical if unbounded else peak) or 1, BOTTOM, TOP)
+        yield from _scale(up, "density", BLUE, LEFT)
+        path = " ".join(f"{across.place(x)},{up.place(y)}" for x, y in zip([xs[0], *xs, xs[-1]], [0, *densities, 0]))
+        yield f'<polygon points="{path}" fill="#e7effa" stroke="{BLUE}" stroke-width="1.8" stroke-linejoin="round"/>'
+    if atoms:
+        up = _Axis(0, 1.25 * max(mass for _, mass in atoms) or 1, BOTTOM, TOP)
+        yield from _scale(up, "mass of an atom", RED, RIGHT if len(xs) else LEFT)
+        for at, mass in atoms:
+            x, y = across.place(at), up.place(mass)
+            yield _line(x, BOTTOM, x, y, RED, 2) + f'<circle cx="{x}" cy="{y}" r="4" fill="{RED}"/>'
+    for x, label in across.ticks():
+        yield _line(x, BOTTOM, x, BOTTOM + 4, INK) + _text(label, x, BOTTOM + 18)
+
+
+def _curve(posterior: Posterior, target: str) -> tuple[F64, F64]:
+    """The density on an even grid, at draws from each of its parts, and on both sides of each break."""
+    marginal = posterior.marginal(target)
+    terms = [term for term in marginal.nodes[target].conditional.terms if not term.atoms]
+    if not terms:
+        return np.zeros(0), np.zeros(0)
+    with np.errstate(all="ignore"):
+        drawn = Sample(marginal, 300).column(target)
+        drawn = drawn[np.isfinite(drawn)]
+        cuts = (
+            region.cuts for term in terms for key, region in term.guard if isinstance(region, Reals) and not key.args
+        )
+        breaks = np.array([float(at) for some in cuts for at, _ in some if math.isfinite(at)])
+        low, high = _window(posterior, target, drawn, breaks)
+        nudge = 1e-7 * (high - low)
+        xs = np.unique(np.concatenate([np.linspace(low, high, 301), drawn, breaks - nudge, breaks + nudge]))
+        xs = xs[(xs >= low) & (xs <= high) & ~np.isin(xs, breaks)]
+        points = Points({target: xs})
+        densities = sum(np.where(satisfied(term.guard, points), points.value(term.weight), 0) for term in terms)
+    densities = np.broadcast_to(densities, xs.shape)
+    return xs[np.isfinite(densities)], densities[np.isfinite(densities)]
+
+
+def _window(posterior: Posterior, target: str, drawn: F64, breaks: F64) -> tuple[float, float]:
+    mean, variance = posterior.moments(target)
+    if mean is None or variance is None:
+        low, high = np.quantile(drawn, [0.05, 0.95])
+    else:
+        reach = 4 * math.sqrt(variance.value)
+        low, high = min([mean.value - reach, *np.sort(drawn)[5:6]]), max([mean.value + reach, *np.sort(drawn)[-6:-5]])
+    inside = breaks[(breaks >= low) & (breaks <= high)]
+    if len(inside) and len(drawn):  # stop at the ends of the support
+        low = inside.min() if inside.min() <= drawn.min() else low
+        high = inside.max() if inside.max() >= drawn.max() else high
+    return low, high
+
+
+def _scale(axis: _Axis, label: str, colour: str, x: float) -> Iterator[str]:
+    side = -1 if x == LEFT else 1
+    for y, text in axis.ticks():
+        yield _line(LEFT, y, RIGHT, y, GRID) * (x == LEFT) + _text(
+            text, x + 6 * side, y + 4, colour, "start" if side > 0 else "end"
+        )
+    middle, edge = (TOP + BOTTOM) / 2, x + 54 * side
+    yield f'<g transform="rotate({90 * side} {edge} {middle})">{_text(label, edge, middle, colour)}</g>'
+
+
+def _line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float = 1) -> str:
+    return f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}" stroke="{colour}" stroke-width="{width}"/>'
+
+
+def _text(words: str, x: float, y: float, colour: str = INK, anchor: str = "middle", size: int = 12) -> str:
+    style = f'fill="{colour}" text-anchor="{anchor}" font-size="{size}"'
+    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(legible(words))}</text>'

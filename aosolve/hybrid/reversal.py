@@ -1,0 +1,113 @@
+"""Arc reversal: multiply the two conditionals, marginalise, and divide."""
+
+from aosolve.hybrid import potentials
+from aosolve.hybrid.algebra.cases import partition
+from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, factors, symbol
+from aosolve.hybrid.algebra.guards import APART, AT, TRUE, Guard, both, feasible, narrowed, within, without
+from aosolve.hybrid.algebra.integration import Span, definite
+from aosolve.hybrid.algebra.polynomials import gather
+from aosolve.hybrid.algebra.signs import Ranges, positive
+from aosolve.hybrid.describing import Describer, Piece, pieces
+from aosolve.hybrid.graph import require_reversible
+from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.potentials import Term
+
+
+def reverse(network: HybridNetwork, x: str, y: str) -> HybridNetwork:
+    require_reversible(x, y, network.parents())
+    parent, child, ranges = network.nodes[x], network.nodes[y], network.ranges
+    product = potentials.combine(parent.conditional.terms, child.conditional.terms, ranges)
+    joint = [part for term in product for part in _x_last(term, parent, y, ranges)]
+    # Each piece of x, with the term that it leaves for y once x is summed or integrated out.
+    split = [
+        (piece, Term(piece.guard, mass, term.placed(x, None).atoms))
+        for term in joint
+        for piece in pieces(term, x, len(parent.states), ranges)
+        if (mass := _mass(piece, x, ranges)) is not ZERO
+    ]
+    describer = Describer(network.states, ranges, [y], network.header.defs)
+    tables = {name: node.table for name, node in network.nodes.items()}
+    tables[y] = describer.from_terms(y, potentials.merge(marginal for _, marginal in split))
+    if not _is_function(parent):
+        tables[x] = describer.from_cells(x, _divide(split, y, network))
+    ordered = {name: tables[name] for name in network.states}
+    defs = {**network.header.defs, **describer.defs}
+    reversed_ = HybridNetwork(ordered, network.header._replace(defs=defs), network)
+    unused = {*parent.defs, *child.defs, *describer.defs}.difference(*(node.defs for node in reversed_.nodes.values()))
+    spare = unused - network.used_by(defs.keys() - unused - describer.defs.keys())
+    return HybridNetwork(ordered, network.header._replace(defs={k: defs[k] for k in defs if k not in spare}), reversed_)
+
+
+def _is_function(node: Node) -> bool:
+    """Whether the parents settle the node, so that its child can tell nothing more about it."""
+    terms = node.conditional.terms
+    return all(term.weight is ONE and (node.states or term.atoms) for term in terms)
+
+
+def _x_last(term: Term, parent: Node, y: str, ranges: Ranges) -> list[Term]:
+    """The term rewritten so that the position of y's atom, if it keeps one, is free of x."""
+    x = parent.name
+    if (position := term.position(x)) is not None:
+        return potentials.assign(term, x, position, ranges)
+    if term.position(y) is None or parent.states:
+        return [term]
+    return [
+        part
+        for piece in potentials.smooth_pieces(term, y, x, ranges)
+        for cut in (potentials.flat_pieces, potentials.monotone_pieces)
+        for part in cut(piece, y, x, ranges)
+    ]
+
+
+def _mass(piece: Piece, x: str, ranges: Ranges) -> Expr:
+    if not isinstance(piece.place, tuple):
+        return piece.weight
+    return definite(piece.weight, Span(x, *piece.place, narrowed(piece.guard, ranges)))
+
+
+def _divide(split: list[tuple[Piece, Term]], y: str, network: HybridNetwork) -> list[tuple[Guard, list[Piece]]]:
+    """The law of x in each cell of y and the parents. Atoms outrank densities: where y is at an atom, only they count."""
+    ranges = network.ranges
+    rivals = [
+        (guard, piece, marginal)
+        for piece, marginal in sorted(split, key=lambda pair: not pair[1].atoms)
+        for guard in both([piece.guard], _at_atom(marginal, y, network))
+    ]
+    outranking = sum(bool(marginal.atoms) for _, _, marginal in rivals)
+    cells: list[tuple[Guard, list[Piece]]] = []
+    for cell, active in partition([guard for guard, _, _ in rivals], ranges, TRUE, outranking):
+        total = gather([rivals[k][2].weight for k in active])
+        shares = [rivals[k][1]._replace(weight=rivals[k][1].weight / total) for k in active]
+        defined = (
+            [cell]
+            if len(active) < 2 and not any(isinstance(s.place, tuple) for s in shares)
+            else _nonzero(total, shares, cell, ranges)
+        )
+        cells += [(guard, shares) for guard in defined]
+        cells += [(guard, []) for guard in without([cell], defined) if feasible(guard, ranges)]
+    return cells
+
+
+def _at_atom(marginal: Term, y: str, network: HybridNetwork) -> list[Guard]:
+    """Where y is at the term's atom and its weight is positive. Only a parent with atoms can make the weight vanish."""
+    if (position := marginal.position(y)) is None:
+        return [TRUE]
+    doubtful = [
+        base
+        for base, q in factors(marginal.weight)[1]
+        if q > 0 and not positive(base, network.ranges)
+        if any(term.atoms for name in base.free for term in network.nodes[name].conditional.terms)
+    ]
+    return both(within(symbol(y) - position, AT), *(within(base, APART) for base in doubtful))
+
+
+def _nonzero(total: Expr, shares: list[Piece], cell: Guard, ranges: Ranges) -> list[Guard]:
+    """The part of the cell where the division is not by zero."""
+    divisors = {base for share in shares for base, q in factors(share.weight)[1] if q < 0}
+    doubtful = [
+        base
+        for base, q in factors(total)[1]
+        if q > 0 and base in divisors and base.free and not base.depth and not positive(base, narrowed(cell, ranges))
+        if any(feasible(guard, ranges) for guard in both([cell], within(base, AT)))
+    ]
+    return [guard for guard in both([cell], *(within(base, APART) for base in doubtful)) if feasible(guard, ranges)]

@@ -1,0 +1,120 @@
+"""The checks on a model's numbers: exact where they are constants, and otherwise at seeded points."""
+
+import math
+
+import numpy as np
+
+from aosolve.hybrid.algebra.cases import partition
+from aosolve.hybrid.algebra.evaluation import Points, approximate
+from aosolve.hybrid.algebra.expressions import INF, Expr, add, rational, summands, walk
+from aosolve.hybrid.algebra.guards import TRUE, Guard, Reals, mentions, narrowed, within
+from aosolve.hybrid.algebra.integration import integrate
+from aosolve.hybrid.algebra.limits import slabs
+from aosolve.hybrid.algebra.printing import Printer
+from aosolve.hybrid.algebra.signs import bounds
+from aosolve.hybrid.bodies import Density
+from aosolve.hybrid.errors import BadInput
+from aosolve.hybrid.kinds import possible
+from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.sampling import Sample
+from aosolve.hybrid.translation import Demand
+
+MASS_TOLERANCE = 1e-6
+
+
+def validate(network: HybridNetwork) -> None:
+    """Parents come first, so the points at which a node is checked come from nodes that have passed."""
+    sample = Sample(network)
+    with np.errstate(all="ignore"):
+        for node in network.nodes.values():
+            for field, demand in node.conditional.demands:
+                if (fault := _broken(demand, sample)) is not None:
+                    raise BadInput("bad-model", f"node {node.name}, {field}: {fault}")
+            for gap in node.conditional.gaps:
+                _check_gap(node, gap, sample)
+            for density in node.conditional.densities:
+                _check_density(node, density, sample)
+
+
+def _broken(demand: Demand, sample: Sample) -> str | None:
+    guard, value, region, fault = demand
+    if not region:
+        rows, points = sample.where(guard, value)
+        return fault + _at(points, 0, sample.network) if len(rows) else None
+    if not value.free:
+        fine = INF not in dict(summands(value)) and within(value, region)
+        return None if fine else f"{fault}; it is {_shown(approximate(value))}"
+    low, high = bounds(value, narrowed(guard, sample.network.ranges))
+    if _defined_everywhere(value) and not Reals.closed(low, high) & ~region:
+        return None
+    rows, points = sample.where(guard, value)
+    if not len(rows):
+        return None
+    found = points.logged(value)
+    values, slack = points.value(value), np.exp(found.log) * found.error
+    least, most = map(float, region.hull())
+    strict = region.cuts[0][1] == 1
+    inside = ((values > least) if strict else (values + slack >= least)) & (values - slack <= most)
+    bad = np.flatnonzero(~(inside | ((found.sign > 0) & (found.log > -np.inf) & (least <= 0) & (most == math.inf))))
+    return f"{fault}; it is {_shown(values[bad[0]])}{_at(points, bad[0], sample.network)}" if len(bad) else None
+
+
+def _defined_everywhere(e: Expr) -> bool:
+    return not any(
+        node.op in ("log", "lgamma", "inf") or (node.op == "product" and any(q < 0 or q % 1 for q in node.numbers))
+        for node in walk(e)
+        if node.free or node is INF
+    )
+
+
+def _check_gap(node: Node, gap: Guard, sample: Sample) -> None:
+    """A gap is allowed where the parents cannot go, unless it is a plain combination of states left out."""
+    network = sample.network
+    discrete = all(network.states[name] for name in mentions(gap))
+    reached = True if discrete else possible(network, gap)
+    if reached or (reached is None and len(sample.where(gap)[0])):
+        where = Printer().condition(gap, network.states) or "always"
+        raise BadInput("bad-model", f"node {node.name}, cases: no case applies when {where}")
+
+
+def _check_density(node: Node, density: Density, sample: Sample) -> None:
+    network, x = sample.network, node.name
+
+    def refuse(fault: str) -> BadInput:
+        return BadInput("bad-model", f"node {x}, {density.field}: {fault}")
+
+    pieces = [piece for term in density.terms for piece in integrate(term.guard, term.weight, x, network.ranges)]
+    for cell, active in partition([guard for guard, _ in pieces], network.ranges, density.guard):
+        mass = add(*(pieces[k][1] for k in active))
+        if rational(mass) == 1:
+            continue
+        rows, points = sample.where(cell if mass.free else TRUE, mass)
+        if len(rows):
+            found = points.logged(mass)
+            values, error = np.broadcast_arrays(*np.atleast_1d(found.values(), found.error))
+            bad = np.flatnonzero(~(np.abs(values - 1) <= MASS_TOLERANCE + np.where(error < 1e-2, error, 0)))
+            if len(bad) and (mass.free or possible(network, cell) is not False):
+                total = "infinity" if error[bad[0]] == np.inf else _shown(values[bad[0]])
+                raise refuse(f"it integrates to {total}, not 1{_at(points, bad[0], network)}")
+    for term in density.terms:
+        if bounds(term.weight, narrowed(term.guard, network.ranges))[0] < 0:
+            for slab in slabs(term.guard, x, network.ranges):
+                rows, drawn = sample.from_density(term.weight * slab.indicator, slab, x)
+                points = Points({name: sample.column(name)[rows] for name in term.weight.free - {x}} | {x: drawn})
+                values = points.logged(term.weight)
+                if len(rows) and len(
+                    bad := np.flatnonzero((values.sign < 0) & (values.error < 0.1) & (drawn == drawn))
+                ):
+                    raise refuse(f"it is negative{_at(points, bad[0], network)}")
+
+
+def _shown(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.10g}"
+
+
+def _at(points: Points, row: int, network: HybridNetwork) -> str:
+    settings = [
+        f"{name} = {network.states[name][int(column[row])] if network.states[name] else format(column[row], '.4g')}"
+        for name, column in sorted(points.symbols.items())
+    ]
+    return " at " + ", ".join(settings[:8]) if settings else ""
