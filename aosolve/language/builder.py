@@ -5,7 +5,9 @@ Whoever adds an auxiliary variable also adds constraints under which the earlier
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +47,7 @@ class Builder:
         self.network = network
         self.sizes: list[int] = network.problem.sizes.tolist()
         self.refuted = False
-        self._alive: dict[int, np.ndarray] = {}  # of the variables that have lost states
+        self._alive: MutableMapping[int, np.ndarray] = {}  # of the variables that have lost states
         self._symbols: dict[str, int] = {}
         self._values: dict[object, I64] = {}
         self._definitions: dict[tuple[tuple[int, ...], bytes], int] = {}
@@ -98,6 +100,14 @@ class Builder:
             return False
         self._alive[v] = after
         return True
+
+    @contextmanager
+    def trial(self) -> Iterator[dict[int, np.ndarray]]:
+        """Restrictions made inside are noted in the dictionary that this gives, and then undone, as is a refutation."""
+        before, narrowed = self._alive, dict[int, np.ndarray]()
+        self._alive = ChainMap(narrowed, before)
+        yield narrowed
+        self._alive, self.refuted = before, False
 
     def require(self, term: Term) -> None:
         """That a term is not zero."""

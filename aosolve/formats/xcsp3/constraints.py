@@ -171,7 +171,7 @@ class Poster:
                     value = other
                 case _:
                     cells, value = list(map(test, cells)), 1
-        catalogue.element(self.builder, self._views(cells), axes, self._views([value])[0])
+        self.compiler.require_element(self._views(cells), axes, self._views([value])[0])
 
     def channel(self, element: Element) -> None:
         lists = [
