@@ -47,24 +47,21 @@ def all_different(builder: Builder, views: list[Term], excepted: frozenset[int])
             builder.add_clauses(taken[takers], builder.compare(dual, np.not_equal, numbers))
 
 
-def element(builder: Builder, cells: Sequence[Term], axes: Sequence[tuple[Term, range]], value: Term) -> None:
-    """The value is the cell that the indices pick. An axis is an index with its range; the last changes fastest."""
+def element(builder: Builder, cells: Sequence[Term], axes: Sequence[tuple[Term, range]], targets: Sequence[Term]) -> None:
+    """The cell that the indices pick equals its target; there may be one target for all.
+
+    An axis is an index with its range, and the last changes fastest.
+    """
     elsewhere = []
     for index, span in axes:
         builder.require(Term(index.scope, np.asarray((span.start <= index.values) & (index.values < span.stop))))
         elsewhere.append(builder.compare(index, np.not_equal, np.arange(span.start, span.stop)))
     columns = [grid.reshape(-1, 1) for grid in np.meshgrid(*elsewhere, indexing="ij")]
-    values = values_of(builder, [value, *cells] if value.scope else [value])
-    for premise, conclusion in (([value], cells), (cells, [value]))[: 1 + len(value.scope)]:
+    varies = any(target.scope for target in targets)
+    values = values_of(builder, [*targets, *cells] if varies else targets)
+    for premise, conclusion in ((targets, cells), (cells, targets))[: 1 + varies]:
         avoids = literals(builder, premise, np.not_equal, values)
         builder.add_clauses(*columns, avoids, literals(builder, conclusion, np.equal, values))
-
-
-def element_converse(builder: Builder, cells: Sequence[Term], index: Term, span: range, value: Term) -> None:
-    """If the cells all differ, the one that has the value is the one picked: implied, but not by propagation."""
-    values, picked = values_of(builder, [value]), builder.compare(index, np.equal, np.arange(span.start, span.stop))
-    avoids = literals(builder, cells, np.not_equal, values)
-    builder.add_clauses(picked[:, None], avoids, builder.compare(value, np.not_equal, values))
 
 
 def channel(

@@ -1,6 +1,5 @@
 """Expressions to clauses and relations. A small one is tabulated; a large one is cut up by auxiliary variables."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations
@@ -10,7 +9,7 @@ import numpy as np
 
 from aosolve.errors import InputError
 from aosolve.language.builder import LARGEST, Builder, Term, constant
-from aosolve.language.catalogue import all_different, element, element_converse
+from aosolve.language.catalogue import all_different
 from aosolve.language.expressions import ARITHMETIC, COMPARISONS, OPPOSITE, Expression
 from aosolve.language.narrowing import narrow_domains
 from aosolve.language.sums import Sum, Sums, gather
@@ -26,10 +25,9 @@ class Compiler:
     def __init__(self, network: Network) -> None:
         self.builder = Builder(network)
         self.sums = Sums(self.builder)
-        # These wait for `finish`, when the other constraints have made the domains as small as they will.
+        # These two wait for `finish`, when the other constraints have made the domains as small as they will.
         self._totals: list[Sum] = []
         self._distinct: list[tuple[list[Term], frozenset[int]]] = []
-        self._elements: list[tuple[list[Term], Term, range, Term]] = []
         self._known: dict[int, tuple[Expression, Term]] = {}  # by id, for the parts that one constraint repeats
 
     def require(self, condition: Expression) -> None:
@@ -39,11 +37,6 @@ class Compiler:
     def require_distinct(self, views: list[Term], excepted: frozenset[int] = frozenset()) -> None:
         self._distinct.append((views, excepted))
 
-    def require_element(self, cells: list[Term], axes: list[tuple[Term, range]], value: Term) -> None:
-        element(self.builder, cells, axes, value)
-        if len(axes) == 1:
-            self._elements.append((cells, *axes[0], value))
-
     def finish(self) -> Network:
         narrow_domains(self.builder, self._totals)
         if not self.builder.refuted:
@@ -51,18 +44,7 @@ class Compiler:
                 self.sums.require(total)
             for views, excepted in self._distinct:
                 all_different(self.builder, views, excepted)
-            self._add_converses()
         return self.builder.finish()
-
-    def _add_converses(self) -> None:
-        groups = defaultdict(set)  # for each view, the all-different constraints that it is in
-        for number, (views, excepted) in enumerate(self._distinct if self._elements else []):
-            for view in views if not excepted else []:
-                groups[view.scope, id(view.values)].add(number)
-        for cells, index, span, value in self._elements:
-            keys = {(cell.scope, id(cell.values)) for cell in cells}
-            if len(keys) == len(cells) > 0 and set.intersection(*(groups[key] for key in keys)):
-                element_converse(self.builder, cells, index, span, value)
 
     def view(self, expression: Expression) -> Term:
         return self.builder.view(self.term(expression))

@@ -94,6 +94,9 @@ CASES = {
     tag("element", list="b c d", index="a", value="1"): "(b, c, d)[a] == 1",
     tag("element", list="a 3 c", index="b", condition="(eq,d)"): "b < 3 and (a, 3, c)[b] == d",
     tag("element", list="a b c", index="a", condition="(lt,d)"): "(a, b, c)[a] < d",
+    tag("element", list="b c 1", index="a", value="d") + tag("element", list="c 1 b", index="a", value="d"): (
+        "(b, c, 1)[a] == d == (c, 1, b)[a]"
+    ),
     tag("element", list="a b c", value="d"): "d in (a, b, c)",
     '<element><list startIndex="1"> a b </list><index> c </index><value> d </value></element>': (
         "c > 0 and (a, b)[c - 1] == d"

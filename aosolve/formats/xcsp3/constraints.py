@@ -29,6 +29,7 @@ class Poster:
         self.compiler, self.builder, self.require = compiler, compiler.builder, compiler.require
         self.read = Operands(declarations, compiler.builder)
         self._tables: dict[tuple[str, str, int], Table] = {}
+        self._elements: dict[object, list[Term]] = {}
 
     def method_for(self, element: Element) -> Callable[[Element], None]:
         if element.tag not in KINDS:
@@ -164,14 +165,17 @@ class Poster:
             return
         if (rank := parts(element, "index")[0].get("rank", "any")) != "any":
             raise InputError(f'<element> with rank="{rank}" is not supported')
-        axes = _paired(self._views(self._list(element, "index")), spans, "indices")
+        indices = self._list(element, "index")
         if value is None:
             match test(marker := ("cell",)):
                 case ("eq", subject, other) if subject is marker:
                     value = other
                 case _:
                     cells, value = list(map(test, cells)), 1
-        self.compiler.require_element(self._views(cells), axes, self._views([value])[0])
+        views, axes = self._views(cells), _paired(self._views(indices), spans, "indices")
+        # `x[i] == y[i]` is written as two elements with one value. Tying the lists to each other propagates more.
+        twin = self._elements.setdefault((*indices, *spans, value), views) if not isinstance(value, int) else views
+        catalogue.element(self.builder, views, axes, self._views([value]) if twin is views else twin)
 
     def channel(self, element: Element) -> None:
         lists = [
