@@ -111,7 +111,9 @@ def save(instances: Sequence[Instance], stem: str) -> Iterator[list[str]]:
 def _texts(recipe: Recipe, network: Network, is_whole: bool) -> dict[str, str]:
     """By suffix. The belief network and the constraints go in separate files."""
     sizes, tables, clauses, relations = network.problem
-    texts = {".uai": write(network._replace(problem=Problem(sizes, tables)), "uai")} if is_whole and tables.number else {}
+    texts = (
+        {".uai": write(network._replace(problem=Problem(sizes, tables)), "uai")} if is_whole and tables.number else {}
+    )
     if "C" in recipe:
         constraints = Network(Variables(sizes), Problem(sizes, relations=relations), Kind.CONSTRAINTS)
         texts[".uai" if is_whole and not texts else ".constraints.uai"] = write(constraints, "uai")

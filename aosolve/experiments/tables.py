@@ -167,4 +167,13 @@ def as_records(summary: Summary) -> Iterator[list[object]]:
         if rows := summary.groups.get((key, column)):
             cells, unsolved = [Cell.of(rows, m) for m in summary.measures], Cell.of(rows, "seconds").unsolved
             counts = [len(rows), unsolved["time_limit"], unsolved.total() - unsolved["time_limit"]]
-            yield [*key, *column, *counts, *(None if cell.unsolved else cell.mean for cell in cells)]
+            yield [
+                *key,
+                *column,
+                *counts,
+                *(None if cell.unsolved or cell.mean is None else _plain(cell.mean) for cell in cells),
+            ]
+
+
+def _plain(mean: Decimal) -> str:
+    return f"{float(mean):.12g}" if abs(mean.adjusted()) < 300 else f"{mean:.11e}"

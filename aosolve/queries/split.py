@@ -51,7 +51,7 @@ def solve(
     For a cluster the engine must pickle. One with a `static_order` searches each part along the whole problem's order.
     """
     plain = engine(problem, query, settings, run)
-    if query.task not in (Task.SUM, Task.COUNT) or (settings.threads == 1 and not scheduler):
+    if query.task not in (Task.SUM, Task.COUNT) or not len(problem.sizes) or (settings.threads == 1 and not scheduler):
         return (yield from plain)
     if (answer := (yield from _probe(plain))) is not None:
         return answer

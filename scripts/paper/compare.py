@@ -122,7 +122,7 @@ class Comparison:
         for table, part in sorted({key[:2] for key in self.runs}):
             keys = [key for key in self.runs if key[:2] == (table, part)]
             rows = [row for key in keys for row in self.runs[key]]
-            searches = [row for row in rows if row.get("height") is not None and row["space"] != "or"]
+            searches = [row for row in rows if row.get("nodes") and row["space"] != "or"]
             shape = [figure(statistics.mean(row[name] for row in searches)) if searches else "–" for name in SHAPE]
             ratios = [
                 r for key in keys if key.i == "0" and (r := ratio(self.ours(key, "nodes"), self.theirs(key, "nodes")))
@@ -142,7 +142,8 @@ class Comparison:
     def table(self, table: str, part: str) -> Iterator[str]:
         keys = [key for key in self.published if key[:2] == (table, part)]
         columns = list(dict.fromkeys(key.column for key in keys))
-        yield f"### {title(table, part)}\n\n{line('', 'Algorithm', 'i', *columns)}\n|---|---|---|{'--:|' * len(columns)}"
+        yield f"### {title(table, part)}\n"
+        yield line("", "Algorithm", "i", *columns) + "\n|---|---|---|" + "--:|" * len(columns)
         for measure in COMPARED:
             settings = dict.fromkeys(key[3:] for key in keys if self.theirs(key, measure) is not None)
             for k, setting in enumerate(settings):

@@ -1,12 +1,13 @@
 import random
 
 import pytest
-from listing import named_solutions
 
 from aosolve.errors import InputError
 from aosolve.formats.csp import read
 from aosolve.formats.text import Source
 from aosolve.model.network import Kind
+
+from listing import named_solutions
 
 PUZZLE = """\
 # three numbers and a colour

@@ -5,12 +5,13 @@ import re
 from unittest import mock
 
 import pytest
-from listing import named_solutions
 
 from aosolve.errors import InputError
 from aosolve.formats.text import Source
 from aosolve.formats.xcsp3.reader import read
 from aosolve.language import catalogue, diagrams, extension
+
+from listing import named_solutions
 
 DOMAINS = {"a": [0, 1, 2], "b": [0, 1, 2, 3], "c": [-1, 1, 2], "d": [0, 1, 3]}
 VARIABLES = "".join(f'<var id="{name}"> {" ".join(map(str, values))} </var>' for name, values in DOMAINS.items())

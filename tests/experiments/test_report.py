@@ -1,0 +1,101 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+def row(algorithm, t, seed, seconds, status="solved", family=None, **more):
+    """As format 1 wrote it. Every later release must read these."""
+    name = family or f"N=9,K=2,C=3,S=2,t={t}"
+    parameters = {} if family else {"N": 9, "K": 2, "C": 3, "S": 2, "t": t}
+    return {
+        "format": 1,
+        "version": "0.1.0",
+        "instance": f"{name}#{seed}",
+        "digest": "0",
+        "family": name,
+        "parameters": parameters,
+        "task": "count",
+        "algorithm": algorithm,
+        "i_bound": 0,
+        "space": "and-or",
+        "status": status,
+        "seconds": seconds,
+        "nodes": int(1000 * seconds),
+        **more,
+    }
+
+
+def save(rows):
+    Path("r.jsonl").write_text("".join(json.dumps(one) + "\n" for one in rows))
+
+
+@pytest.fixture
+def results():
+    huge = "1" + "0" * 5000
+    save(
+        [
+            *(row("ao-c", 90, 0, 2, solutions=huge), row("ao-c", 90, 1, 10, "time_limit")),
+            *(row("ao-c", 20, 0, 0.25, solutions="0"), row("ao-c", 20, 1, 0.75, solutions="3")),
+            *(row("ao-fc", 90, 0, 9, "crashed"), row("ao-fc", 90, 0, 7, solutions=huge)),
+            *(row("ao-fc", 90, 1, 9, solutions="0"), row("ao-fc", 20, 0, 0.125, solutions="0")),
+        ]
+    )
+
+
+def test_time_outs_and_missing_runs_are_shown(results, aosolve):
+    assert aosolve("report r.jsonl --format markdown").out.splitlines()[:4] == [
+        "| algorithm | time (s), t=20 | time (s), t=90 |",
+        "|---|--:|--:|",
+        "| ao-c | **0.5** | ≥ 6 (1 T) |",
+        "| ao-fc | 0.125 (1 run) | **8** |",
+    ]
+
+
+def test_a_setting_that_varies_is_never_averaged_over(results, aosolve):
+    lines = aosolve("report r.jsonl --rows t --measure solutions,solved").out.splitlines()
+    assert [line.split() for line in lines[4:6]] == [["90", "ao-c", "–", "(1", "T)", "1"], ["ao-fc", "5.00e4999", "2"]]
+
+
+def test_csv_has_plain_numbers_and_no_understated_mean(results, aosolve):
+    assert aosolve("report r.jsonl --select algorithm=ao-c --measure seconds,nodes --format csv").out.splitlines() == [
+        "t,runs,time_outs,other_unsolved,seconds,nodes",
+        "20,2,0,0,0.5,500",
+        "90,2,1,0,,",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("format", "expected"),
+    [
+        ("csv", "'=a_b|$\\x&.cnf"),
+        ("markdown", r"=a\_b\|\$\\x\&.cnf"),
+        ("latex", r"=a\_b\textbar{}\$\textbackslash{}x\&"),
+    ],
+)
+def test_names_stay_text(format, expected, aosolve):
+    save([row("auto", 0, 0, 1, family="=a_b|$\\x&.cnf")])
+    assert expected in aosolve(f"report r.jsonl --format {format}").out
+
+
+@pytest.mark.parametrize(
+    ("kind", "legend"), [("scatter", "unsolved (1)"), ("cactus", "ao-c (3 of 4)"), ("tightness", "some unsolved")]
+)
+def test_plots_show_what_was_not_solved(kind, legend, results, aosolve):
+    pytest.importorskip("matplotlib")
+    aosolve(f"report r.jsonl --plot {kind} -o plot.svg")
+    assert legend in Path("plot.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--rows colour", "no field 'colour'"),
+        ("--measure speed", "no measure 'speed'"),
+        ("--select t=5", "no row has t=5"),
+        ("--plot cactus", "-o plot.svg"),
+        ("-o r.jsonl", "one of the inputs"),
+    ],
+)
+def test_bad_requests(options, message, results, aosolve):
+    assert message in aosolve(f"report r.jsonl {options}", status=2).err
