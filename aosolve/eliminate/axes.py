@@ -19,13 +19,13 @@ class Table(NamedTuple):
     entries: F64
     exponents: I64  # empty unless the table is wide
     scope: I32
-    scale: float  # a power of two by which a plain step multiplies each entry as it reads it
 
 
 class Operation(NamedTuple):
     out: Table
     left: Table
     right: Table
+    scale: float  # a power of two by which a plain step multiplies the right operand as it reads it
     maximise: bool
     moduli: F64  # none, or a power of two that fills vectors: entry i of `out` is a residue of the (i mod that)th
 

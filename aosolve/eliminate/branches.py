@@ -1,57 +1,119 @@
 """Search above elimination: the assignments of the conditioned variables that arc consistency leaves."""
 
+from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from aosolve.arrays import I32, I64
-from aosolve.eliminate.layout import Layout
+from aosolve.eliminate.layout import Layout, arena_bytes
 from aosolve.eliminate.machine import Machine
 from aosolve.engine import Progress, Steps
 from aosolve.model.problem import Problem
 
+if TYPE_CHECKING:
+    from aosolve.eliminate.threads import Background
+
 T = TypeVar("T")
+SHARED_ENTRIES = 2e7  # over all the branches: with fewer, an arena for each thread costs more than it saves
 
 
-def sweep(
-    layout: Layout,
-    machine: Machine,
-    evaluate: Callable[[], Steps[T]],
-    merge: Callable[[T, T], T],
-    visit: Callable[[T], Steps[None]],
-) -> Steps[None]:
-    """Visit the value of each assignment of the outer variables, merged over those of the inner ones.
+class Gatherer(Protocol[T]):
+    """What a query makes of the branches."""
 
-    `evaluate` runs the machine forward. Assignments that are known to be worth zero are passed over.
-    """
+    def evaluate(self, machine: Machine) -> Steps[T]:
+        """One branch's value. It may be called on any thread."""
+
+    def merge(self, value: T, other: T) -> T:
+        """Of two branches that differ in the inner variables only."""
+
+    def gather(self, machine: Machine, value: T) -> Steps[None]:
+        """Take in an assignment of the outer variables, in their order. The machine still holds its tables."""
+
+
+def sweep(layout: Layout, machine: Machine, gatherer: Gatherer[T]) -> Steps[None]:
+    """Run the machine on every branch that is not known to be worth zero."""
     if not (yield from machine.prepare()):
         return
     if not len(layout.outer) + len(layout.inner):
-        yield from visit((yield from evaluate()))
+        yield from gatherer.gather(machine, (yield from gatherer.evaluate(machine)))
         return
-    branches, values = Branches(layout, machine), list[T]()
+    branches, crew = Branches(layout), Crew(layout, machine, gatherer)
+    try:
+        if branches.propagator.propagate(branches.alive):
+            for progress in branches.each(layout.outer, lambda: crew.start(branches.fixed)):
+                yield progress._replace(done=branches.done)
+        while crew.busy:
+            yield from crew.collect()
+    finally:
+        crew.dismiss()
 
-    def inner_branch() -> Steps[None]:
+
+class Crew:
+    """Machines that take the branches in turn: one for each thread, if there are branches and memory enough."""
+
+    def __init__(self, layout: Layout, machine: Machine, gatherer: Gatherer) -> None:
+        self.layout, self.gatherer, self.idle = layout, gatherer, [machine]
+        self.busy: deque[tuple[Machine, Background[list]]] = deque()
+        branch_bits = min(np.log2(layout.tree.sizes[layout.tree.rank[layout.outer]]).sum(), 64)
+        size = min(machine.means.threads, int(layout.memory_bytes // (2 * arena_bytes(layout.program))))
+        if (
+            1 < size <= 2**branch_bits / 2
+            and 2**branch_bits * (layout.tree.entries @ layout.tree.varies) > SHARED_ENTRIES
+        ):
+            self.idle = machine.crew(size)
+        self.is_threaded = len(self.idle) > 1
+
+    def start(self, fixed: I32) -> Steps[None]:
+        if not self.idle:
+            yield from self.collect()
+        machine = self.idle.pop()
+        machine.ports.fixed[:] = fixed
         machine.run.statistics["branches"] = machine.run.statistics.get("branches", 0) + 1
-        value = yield from evaluate()
-        values.append(merge(values.pop(), value) if values else value)
+        if self.is_threaded:
+            from aosolve.eliminate.threads import Background
 
-    def outer_branch() -> Steps[None]:
-        yield from branches.each(layout.inner, inner_branch)
-        if values:
-            yield from visit(values.pop())
+            self.busy.append((machine, Background(self._evaluate(machine))))
+        else:
+            yield from self._finish(machine, self._evaluate(machine))
 
-    if branches.propagator.propagate(branches.alive):
-        for progress in branches.each(layout.outer, outer_branch):
-            yield progress._replace(done=branches.done)
+    def collect(self) -> Steps[None]:
+        """Wait for the oldest branch."""
+        machine, job = self.busy[0]
+        yield from self._finish(machine, job.result())
+        self.busy.popleft()
+
+    def dismiss(self) -> None:
+        for _, job in self.busy:
+            job.abandon()
+
+    def _finish(self, machine: Machine, job: Steps[list]) -> Steps[None]:
+        for value in (yield from job):
+            yield from self.gatherer.gather(machine, value)
+        self.idle.append(machine)
+
+    def _evaluate(self, machine: Machine) -> Steps[list]:
+        """The value merged over the inner variables, in a list that is empty if no assignment of them is left."""
+        if not len(self.layout.inner):
+            return [(yield from self.gatherer.evaluate(machine))]
+        branches, values = Branches(self.layout), list[object]()
+
+        def visit() -> Steps[None]:
+            machine.ports.fixed[:] = branches.fixed
+            value = yield from self.gatherer.evaluate(machine)
+            values.append(self.gatherer.merge(values.pop(), value) if values else value)
+
+        if all(branches.assign(v, machine.ports.fixed[branches.rank[v]]) for v in self.layout.outer.tolist()):
+            yield from branches.each(self.layout.inner, visit)
+        return values
 
 
 class Branches:
-    def __init__(self, layout: Layout, machine: Machine) -> None:
+    def __init__(self, layout: Layout) -> None:
         from aosolve.simplify.propagate import Propagator
 
-        self.rank, self.fixed = layout.tree.rank, machine.ports.fixed
+        self.rank, self.fixed = layout.tree.rank, np.zeros_like(layout.tree.rank)  # the states go by rank
         problem = Problem(layout.tree.sizes[self.rank], layout.tables)
         self.propagator, self.start = Propagator(problem), problem.state_start()
         self.alive = self.propagator.all_states()
@@ -59,7 +121,7 @@ class Branches:
         self.done, self.share = 0.0, 1.0  # of all the assignments: those behind, and those below the current one
 
     def each(self, variables: I32, visit: Callable[[], Steps[None]]) -> Steps[None]:
-        """Depth first. Calls may be nested, and each leaves the domains as it found them."""
+        """Depth first."""
         untried: list[tuple[list[int], float]] = []  # by depth: the states still to try, and the share of each
         removed: list[I64] = []  # by depth: the states that the current choice ruled out
         consistent = True
@@ -79,14 +141,14 @@ class Branches:
                 return
             self.alive[removed[-1]], self.share = 1, untried[-1][1]
             before = self.alive.copy()
-            consistent = self._assign(int(variables[len(untried) - 1]), untried[-1][0].pop())
+            consistent = self.assign(int(variables[len(untried) - 1]), untried[-1][0].pop())
             removed[-1] = (before != self.alive).nonzero()[0]
             yield Progress(self.seconds)
 
     def _domain(self, v: int) -> np.ndarray:
         return self.alive[self.start[v] : self.start[v + 1]]
 
-    def _assign(self, v: int, state: int) -> bool:
+    def assign(self, v: int, state: int) -> bool:
         domain = self._domain(v)
         domain[:], domain[state], self.fixed[self.rank[v]] = 0, 1, state
         return self.propagator.propagate(self.alive, np.array([v], np.int32))

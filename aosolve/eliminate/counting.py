@@ -7,7 +7,7 @@ import numpy as np
 from aosolve.arrays import F64, I64
 from aosolve.eliminate.branches import sweep
 from aosolve.eliminate.layout import Layout, arena_bytes
-from aosolve.eliminate.machine import Machine
+from aosolve.eliminate.machine import Machine, Means
 from aosolve.eliminate.program import NO_PASS, Demand, schedule
 from aosolve.eliminate.tree import widened
 from aosolve.engine import Progress, Run, Settings, Steps, Task
@@ -68,16 +68,28 @@ def _residues(layout: Layout, primes: I64, settings: Settings, run: Run) -> Step
         width = max(width, LANES)
         program = schedule(widened(layout.tree, width), Demand(NO_PASS, np.empty(0, np.uint8)))
     moduli = np.resize(primes, max(width, LANES)).astype(float)
-    machine = Machine(program, layout.ports(Task.COUNT), settings, run, moduli)
-    total = np.zeros(width)
+    total = _Residues(moduli[:width])
+    yield from sweep(
+        layout._replace(program=program),
+        Machine(program, layout.ports(Task.COUNT), Means(settings.threads, moduli=moduli), run),
+        total,
+    )
+    return total.residues[: len(primes)].astype(int).tolist()
 
-    def evaluate() -> Steps[F64]:
+
+class _Residues:
+    """The sum over the branches so far."""
+
+    def __init__(self, moduli: F64) -> None:
+        self.moduli, self.residues = moduli, np.zeros(len(moduli))
+
+    def evaluate(self, machine: Machine) -> Steps[F64]:
         yield from machine.forward()
         return machine.root().copy()
 
-    def visit(residues: F64) -> Steps[None]:
-        total[:] = (total + residues) % moduli[:width]
-        yield from ()
+    def merge(self, value: F64, other: F64) -> F64:
+        return np.maximum(value, other)
 
-    yield from sweep(layout, machine, evaluate, np.maximum, visit)
-    return total[: len(primes)].astype(int).tolist()
+    def gather(self, machine: Machine, value: F64) -> Steps[None]:
+        self.residues = (self.residues + value) % self.moduli
+        yield from ()

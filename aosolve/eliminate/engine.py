@@ -1,19 +1,13 @@
 """Every query by elimination along a plan, with search over the variables that it conditions on."""
 
-import operator
 from contextlib import suppress
-from functools import cached_property
 
-import numpy as np
-
-from aosolve.arrays import I32, starts
-from aosolve.eliminate.branches import sweep
 from aosolve.eliminate.layout import TRIFLING_BYTES, Layout, arena_bytes, lay_out
-from aosolve.eliminate.machine import Machine, NeedsExponents
-from aosolve.eliminate.trace import Trace
+from aosolve.eliminate.machine import Machine, Means, NeedsExponents
+from aosolve.eliminate.tally import Tally
 from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task
 from aosolve.model.problem import Problem
-from aosolve.numbers.weight import ZERO, Weight
+from aosolve.numbers.weight import ZERO
 from aosolve.plan.contraction import Plan
 
 SECONDS_A_STEP = 3e-7  # to lay it out
@@ -40,8 +34,8 @@ def _eliminate(
     yield Progress(2e-4 + SECONDS_A_STEP * len(layout.program.entries))
 
     def attempt(may_widen: bool) -> Steps[Answer]:
-        machine = Machine(layout.program, layout.ports(query.task), settings, run, may_widen=may_widen)
-        return Tally(layout, query, machine, settings.seed).answer()
+        machine = Machine(layout.program, layout.ports(query.task), Means(settings.threads, may_widen), run)
+        return Tally(layout, query, settings.seed).answer(machine)
 
     with suppress(NeedsExponents):
         return layout, (
@@ -49,71 +43,3 @@ def _eliminate(
         )
     layout = lay_out(problem, query, plan, settings.memory_bytes // 2)
     return layout, (yield from attempt(True))
-
-
-class Tally:
-    """The answer over the branches so far."""
-
-    def __init__(self, layout: Layout, query: Query, machine: Machine, seed: int) -> None:
-        self.layout, self.query, self.machine, self.seed = layout, query, machine, seed
-        self.found = Answer(ZERO)
-
-    def answer(self) -> Steps[Answer]:
-        task = self.query.task
-        visits = {Task.MARGINALS: self._mix_marginals, Task.MAXIMUM: self._improve, Task.SAMPLES: self._resample}
-        merge = operator.add if task is Task.MAXIMUM else max
-        yield from sweep(self.layout, self.machine, self.machine.forward, merge, visits.get(task, self._add))
-        return self.found
-
-    def _add(self, weight: Weight) -> Steps[None]:
-        self._share_of(weight)
-        yield from ()
-
-    def _share_of(self, weight: Weight) -> tuple[float, float]:
-        """Add a branch to the total. Returns the shares of the branches before it, and its own."""
-        before = self.found.weight or ZERO
-        total = before + weight
-        self.found = self.found._replace(weight=total)
-        return (float(before / total), float(weight / total)) if weight else (1.0, 0.0)
-
-    def _mix_marginals(self, weight: Weight) -> Steps[None]:
-        before, share = self._share_of(weight)
-        if not share:
-            return
-        yield from self.machine.backward()
-        ports, start = self.machine.ports, starts(self.layout.tree.sizes)
-        for v in self.layout.tree.rank[self.layout.outer]:
-            ports.marginals[start[v] : start[v + 1]] = np.arange(start[v + 1] - start[v]) == ports.fixed[v]
-        marginals = share * ports.marginals[self.layout.marginal_places()]
-        if self.found.marginals is not None:
-            marginals += before * self.found.marginals
-        self.found = self.found._replace(marginals=marginals)
-
-    def _improve(self, weight: Weight) -> Steps[None]:
-        if weight > (self.found.weight or ZERO):
-            self.found = Answer(weight, assignment=(yield from self._trace_back())[0])
-            yield Progress(0.0, best=self.found)
-
-    def _resample(self, weight: Weight) -> Steps[None]:
-        """Each sample moves to the new branch with that branch's share of the total as its chance."""
-        _, share = self._share_of(weight)
-        if not share:
-            return
-        number, variables, random = self.query.samples, len(self.layout.tree.sizes), self.random
-        if self.found.samples is None:
-            self.found = self.found._replace(samples=np.empty((number, variables), np.int32))
-        moved = (random.random(number) < share).nonzero()[0]
-        if len(moved) and self.found.samples is not None:
-            trace = Trace.room(variables, len(moved), random.integers(1 << 62, size=1))
-            self.machine.ports = self.machine.ports._replace(trace=trace)
-            self.found.samples[moved] = yield from self._trace_back()
-
-    @cached_property
-    def random(self) -> "np.random.Generator":
-        return np.random.default_rng(self.seed % (1 << 64))
-
-    def _trace_back(self) -> Steps[I32]:
-        """One assignment a row."""
-        yield from self.machine.backward()
-        ports, rank = self.machine.ports, self.layout.tree.rank
-        return (ports.trace.states.reshape(len(rank), len(ports.trace.context))[rank] + ports.fixed[rank, None]).T

@@ -5,26 +5,23 @@ those prove that no term of a step can underflow or overflow, the step is plain.
 its result gets an exponent of its own, until a later table is narrow enough to share one again.
 """
 
-import sys
 from typing import NamedTuple
 
 from aosolve.arrays import F64, I32, I64, U8
 from aosolve.eliminate.axes import Operation, Share, Table, find_axes, seek, set_axis, turn
-from aosolve.eliminate.blocked import Scratch, contract_blocked
 from aosolve.eliminate.program import Program
-from aosolve.eliminate.scalar import contract_small, contract_wide, note_extremes
+from aosolve.eliminate.scalar import UNSEEN, contract_small, contract_wide, note_extremes
 from aosolve.eliminate.steps import CHOOSE, LOAD, MAX, REPORT
 from aosolve.eliminate.trace import Trace, choose, report_marginal
+from aosolve.eliminate.vector import Scratch, contract_vectors
 from aosolve.jit import inline, kernel, routine
 from aosolve.jit.simd import LANES
 from aosolve.model.tables import Tables
 from aosolve.numbers import wide
 
 PLAIN_EXPONENT = 970  # terms within 2**±this have a finite sum, and are normal floats
-UNSEEN = sys.float_info.max  # the least positive entry before there is one
 SMALL_TERMS = 160  # also few enough that a sum of products of residues is exact
 SLICE_NS = 4_000_000
-LARGE_NS = 500_000
 
 # Why `advance` returned.
 FINISHED, ZERO, PAUSED, LARGE_STEP, NO_EXPONENTS = range(5)
@@ -47,6 +44,7 @@ class Memory(NamedTuple):
     ranges: Ranges
     moduli: F64  # see Operation
     meter: I64
+    large_ns: int  # a longer step is left to be shared out
 
 
 class Ports(NamedTuple):
@@ -120,26 +118,22 @@ def run_rows(program: Program, memory: Memory, ports: Ports, scratch: Scratch, r
 
 
 @inline
-def _centring(ranges: Ranges, step: int) -> int:
-    """The exponent of the scale that centres a table's entries on 1."""
-    return min(max(-(ranges.low[step] + ranges.high[step]) >> 1, -1022), 1022)
-
-
-@inline
 def _table(program: Program, memory: Memory, step: int) -> Table:
     offset, steps = program.offset[step], program.steps
     exponents = memory.exponents[offset:] if memory.ranges.is_wide[step] else memory.exponents[:0]
-    scale = wide.power_of_two(_centring(memory.ranges, step))
-    return Table(memory.arena[offset:], exponents, steps.scope[steps.begin[step] : steps.end[step]], scale)
+    return Table(memory.arena[offset:], exponents, steps.scope[steps.begin[step] : steps.end[step]])
 
 
 @routine
-def _settle_range(ranges: Ranges, step: int, left: int, right: int) -> None:
-    """Decide whether the step is wide, and what power of two its entries share."""
-    shift = _centring(ranges, left) + _centring(ranges, right)
-    reach = max(ranges.high[left] + ranges.high[right] + shift, -(ranges.low[left] + ranges.low[right] + shift))
+def _settle_range(ranges: Ranges, step: int, left: int, right: int) -> float:
+    """Decide whether the step is wide. Returns the scale of its right operand, which centres the terms on 1."""
+    low, high = ranges.low[left] + ranges.low[right], ranges.high[left] + ranges.high[right]
+    shift = -(low + high) >> 1
+    reach = max(high + shift, abs(shift), ranges.high[right] + shift, -ranges.low[right] - shift)
     ranges.is_wide[step] = reach > PLAIN_EXPONENT or ranges.is_wide[left] or ranges.is_wide[right]
-    ranges.exponent[step] = ranges.exponent[left] + ranges.exponent[right] - (0 if ranges.is_wide[step] else shift)
+    shift = 0 if ranges.is_wide[step] else shift
+    ranges.exponent[step] = ranges.exponent[left] + ranges.exponent[right] - shift
+    return wide.power_of_two(shift)
 
 
 @routine
@@ -147,25 +141,22 @@ def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, 
     """A share of no threads stands for the whole step, provided that it is not large."""
     steps, meter, entries, axes = program.steps, memory.meter, program.entries, scratch.axes
     kind, left, right = steps.kind[step], steps.left[step], steps.right[step]
-    if kind != CHOOSE and kind != REPORT and not share.threads:
+    scale = 1.0
+    if kind < CHOOSE:
         left, right = (left, right) if entries[left] >= entries[right] else (right, left)
-        steps.left[step], steps.right[step] = left, right
-        _settle_range(memory.ranges, step, left, right)
+        scale = _settle_range(memory.ranges, step, left, right)
         if memory.ranges.is_wide[step] and not len(memory.exponents):
             return NO_EXPONENTS
-    out = _table(program, memory, step)
-    operation = Operation(
-        out, _table(program, memory, left), _table(program, memory, right), kind == MAX, memory.moduli
-    )
+    out, first, second = _table(program, memory, step), _table(program, memory, left), _table(program, memory, right)
+    operation = Operation(out, first, second, scale, kind == MAX, memory.moduli)
     if kind == CHOOSE:
         choose(operation, program.sizes, ports.trace)
         meter[WORK] += 50 + 40 * len(ports.trace.context) + 5 * entries[step]
         return FINISHED
     if kind == REPORT:
-        first = ports.marginal_start[out.scope[0]]
-        report_marginal(operation, ports.marginals[first : first + program.sizes[out.scope[0]]])
+        report_marginal(operation, ports.marginals[ports.marginal_start[out.scope[0]] :][: entries[left]])
         return FINISHED
-    number, terms = find_axes(axes, program.sizes, out.scope, operation.left.scope, operation.right.scope), 1
+    number, terms = find_axes(axes, program.sizes, out.scope, first.scope, second.scope), 1
     for size in axes.size[:number]:
         terms *= size
     if not share.threads:
@@ -173,7 +164,7 @@ def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, 
         work = 8 * terms if len(out.exponents) else min(3 * terms, 500 + terms // 32 + traffic // 3)
         meter[MULTIPLICATIONS] += terms
         meter[ENTRIES] += entries[step]
-        if work > LARGE_NS:
+        if work > memory.large_ns:
             meter[LARGE_WORK] = work
             return LARGE_STEP
         meter[WORK] += 60 + work
@@ -183,7 +174,7 @@ def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, 
     elif terms <= SMALL_TERMS:
         contract_small(operation, axes, number, scratch.loops, scratch.buffers.extremes)
     else:
-        contract_blocked(operation, scratch, number, share)
+        contract_vectors(operation, scratch, number, share)
     return FINISHED
 
 

@@ -30,6 +30,7 @@ class Offsets(NamedTuple):
 
 
 class Chunks(NamedTuple):
+    turns: Offsets  # of the loops, before they are cut
     base: Offsets  # the first entry that the chunk touches
     left: I64  # LANES a chunk: the entry that each lane reads, counted from the base, or -1
     right: I64
@@ -43,7 +44,7 @@ class Chunks(NamedTuple):
         left, right, folds, sources, written, shared = (
             np.empty(MOST_TURNS * each, np.int64) for each in (LANES, LANES, 1, LANES * LANES, 1, 1)
         )
-        return Chunks(Offsets.room(MOST_TURNS), left, right, folds, sources, written, shared)
+        return Chunks(Offsets.room(MOST_TURNS), Offsets.room(MOST_TURNS), left, right, folds, sources, written, shared)
 
 
 @routine
@@ -64,9 +65,9 @@ def _fills_vectors(turns: int) -> bool:
 
 
 @routine
-def lay_lanes(axes: Axes, number: int, offsets: Offsets, chunks: Chunks) -> int:
+def lay_lanes(axes: Axes, number: int, chunks: Chunks) -> int:
     """Take the fewest innermost turns that fill vectors well out of the axes. Returns the number of chunks."""
-    turns = 1
+    offsets, turns = chunks.turns, 1
     for axis in range(number):
         size, most = axes.size[axis], MOST_TURNS // turns
         taken = LANES // turns if LANES % turns == 0 and size % (LANES // turns) == 0 else 2

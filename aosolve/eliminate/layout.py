@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     program: Program
     outer: I32  # the conditioned variables of the second algebra, or of the only one
     inner: I32  # those of the first; if there are any, every outer variable is conditioned
+    memory_bytes: float  # the limit that it was made for
 
     def ports(self, task: Task) -> Ports:
         sizes = self.tree.sizes
@@ -86,7 +87,9 @@ def lay_out(problem: Problem, query: Query, plan: Plan, memory_bytes: float, cha
         phase[_relieving_variable(tree, phase)] = CONDITIONED
     conditioned = (phase == CONDITIONED).nonzero()[0].astype(np.int32)
     tables = _indicators(tables, query, asked)
-    return Layout(tables, tree, program, conditioned[is_outer[conditioned]], conditioned[~is_outer[conditioned]])
+    return Layout(
+        tables, tree, program, conditioned[is_outer[conditioned]], conditioned[~is_outer[conditioned]], memory_bytes
+    )
 
 
 def _complete(problem: Problem, plan: Plan) -> tuple[Tables, I32]:

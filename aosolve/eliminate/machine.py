@@ -1,66 +1,77 @@
-"""A program with its memory, driven in slices and on threads."""
+"""A program with its memory, driven in slices."""
 
+from _thread import allocate_lock
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, I64
+from aosolve.arrays import F64
 from aosolve.eliminate import interpreter
 from aosolve.eliminate.axes import Share
-from aosolve.eliminate.blocked import Scratch, aligned
 from aosolve.eliminate.interpreter import Memory, Ports, Ranges
 from aosolve.eliminate.program import Program
+from aosolve.eliminate.scalar import merge_extremes
 from aosolve.eliminate.steps import UNIT
-from aosolve.engine import Progress, Run, Settings, Steps
+from aosolve.eliminate.trace import Trace
+from aosolve.eliminate.vector import Scratch, aligned
+from aosolve.engine import Progress, Run, Steps
+from aosolve.jit import Kernel
 from aosolve.jit.simd import LANES
 from aosolve.numbers.weight import Weight
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+PIECE_NS = 20_000_000  # a longer step is run in pieces
+SHARED_NS = 1_000_000  # a longer step repays starting threads
+CALL_SECONDS = 2e-5
 
-PIECE_NS = 20_000_000
-NO_MODULI = np.empty(0)
-CALL_SECONDS = 5e-5
+_counting = allocate_lock()  # machines on several threads count into one Run
 
 
 class NeedsExponents(Exception):
     """A step is wide, and there is no memory for an exponent beside each entry."""
 
 
-def new_scratch() -> Scratch:
-    scratch = Scratch.room()
-    scratch.buffers.extremes[:LANES] = interpreter.UNSEEN
-    return scratch
+class Means(NamedTuple):
+    threads: int
+    may_widen: bool = True  # there is memory for an exponent beside each entry of the arena
+    moduli: F64 = np.empty(0)  # see axes.Operation
 
 
 class Machine:
-    """Its owner changes the arrays in `ports` between runs."""
+    """Its owner changes the contents of `ports` between runs."""
 
-    def __init__(
-        self,
-        program: Program,
-        ports: Ports,
-        settings: Settings,
-        run: Run,
-        moduli: F64 = NO_MODULI,
-        may_widen: bool = True,
-    ) -> None:
-        self.program, self.ports, self.threads, self.run, self.may_widen = (
-            program,
-            ports,
-            settings.threads,
-            run,
-            may_widen,
-        )
+    def __init__(self, program: Program, ports: Ports, means: Means, run: Run) -> None:
+        self.program, self.ports, self.means, self.run = program, ports, means, run
         number = len(program.entries)
         exponent, low, high = np.zeros((3, number), np.int64)
         ranges = Ranges(exponent, low, high, np.zeros(number, np.uint8))
         arena = aligned(program.arena_entries + LANES)  # the last vector of a table may reach past it
         arena[program.offset[UNIT]] = 1
-        self.memory = Memory(arena, np.empty(0, np.int64), ranges, moduli, np.zeros(5, np.int64))
-        self.scratches = [new_scratch()]
-        self.pool: ThreadPoolExecutor | None = None
+        large_ns = PIECE_NS if means.threads == 1 else SHARED_NS
+        self.memory = Memory(arena, np.empty(0, np.int64), ranges, means.moduli, np.zeros(5, np.int64), large_ns)
+        self.scratches = [Scratch.room()]
+        self.bound: dict[tuple[Any, ...], Callable[[], Any]] = {}
+
+    def crew(self, size: int) -> list["Machine"]:
+        """Machines in this one's state, each for one thread. The first takes over its memory."""
+        crew = []
+        for member in range(size):
+            fixed, marginals, trace = self.ports.fixed.copy(), self.ports.marginals.copy(), self.ports.trace
+            trace = Trace.room(len(fixed), len(trace.context), trace.random)
+            ports = self.ports._replace(fixed=fixed, trace=trace, marginals=marginals)
+            machine = Machine(self.program, ports, self.means._replace(threads=1), self.run)
+            arena, exponents = self.memory.arena, self.memory.exponents
+            if member:
+                machine.memory.arena[:] = arena
+                arena, exponents = machine.memory.arena, exponents.copy()
+            ranges = deepcopy(self.memory.ranges)
+            machine.memory = machine.memory._replace(arena=arena, exponents=exponents, ranges=ranges)
+            crew.append(machine)
+        return crew
+
+    def use_trace(self, trace: Trace) -> None:
+        self.ports, self.bound = self.ports._replace(trace=trace), {}
 
     def prepare(self) -> Steps[bool]:
         """The steps that are the same in every run. False if they show that every root is zero."""
@@ -72,6 +83,7 @@ class Machine:
         return Weight(float(self.root()[0]) if positive else 0.0, exponent)
 
     def backward(self) -> Steps[bool]:
+        """Only after a forward pass whose weight is not zero."""
         return self._run(self.program.backward, len(self.program.entries))
 
     def root(self) -> F64:
@@ -81,56 +93,48 @@ class Machine:
     def progress(self) -> Progress:
         """Read and reset the meter."""
         meter, statistics = self.memory.meter, self.run.statistics
-        _, work, multiplications, entries, _ = meter.tolist()
+        work, multiplications, entries = meter[interpreter.WORK : interpreter.LARGE_WORK].tolist()
         meter[interpreter.WORK : interpreter.LARGE_WORK] = 0
-        statistics["multiplications"] = statistics.get("multiplications", 0) + multiplications
-        statistics["table_entries"] = statistics.get("table_entries", 0) + entries
+        with _counting:
+            statistics["multiplications"] = statistics.get("multiplications", 0) + multiplications
+            statistics["table_entries"] = statistics.get("table_entries", 0) + entries
         return Progress(work * 1e-9 + CALL_SECONDS)
+
+    def call(self, kernel: Kernel, thread: int, *arguments: Any) -> Callable[[], Any]:
+        """A kernel of the interpreter with its many arrays converted once."""
+        key = kernel, thread, *arguments
+        if key not in self.bound:
+            self.bound[key] = kernel.bind(self.program, self.memory, self.ports, self.scratches[thread], *arguments)
+        return self.bound[key]
 
     def _run(self, begin: int, end: int) -> Steps[bool]:
         self.memory.meter[interpreter.STEP], status = begin, interpreter.PAUSED
         while begin < end and status not in (interpreter.FINISHED, interpreter.ZERO):
-            status = interpreter.advance(self.program, self.memory, self.ports, self.scratches[0], end)
+            status = self.call(interpreter.advance, 0, end)()
             yield self.progress()
             if status == interpreter.NO_EXPONENTS:
                 self._add_exponents()
-            elif status == interpreter.LARGE_STEP and not (yield from self._run_large_step()):
+            elif status == interpreter.LARGE_STEP and not (yield from self.run_large_step()):
                 return False
         return status != interpreter.ZERO
 
     def _add_exponents(self) -> None:
-        if not self.may_widen:
+        if not self.means.may_widen:
             raise NeedsExponents
-        exponents: I64 = np.empty(len(self.memory.arena), np.int64)
-        self.memory = self.memory._replace(exponents=exponents)
+        self.memory, self.bound = self.memory._replace(exponents=np.empty(len(self.memory.arena), np.int64)), {}
 
-    def _run_large_step(self) -> Steps[bool]:
-        work, threads = int(self.memory.meter[interpreter.LARGE_WORK]), self.threads
+    def run_large_step(self) -> Steps[bool]:
+        """The one at which the interpreter stopped. False if its table is all zeros."""
+        from aosolve.eliminate.threads import together
+
+        work = int(self.memory.meter[interpreter.LARGE_WORK])
+        threads = min(self.means.threads, 2 * work // SHARED_NS)
         pieces = work // (PIECE_NS * threads) + 1
-        self.scratches += [new_scratch() for _ in range(threads - len(self.scratches))]
+        self.scratches += [Scratch.room() for _ in range(threads - len(self.scratches))]
         for piece in range(pieces):
-            self._together(
-                [
-                    interpreter.run_share.bind(
-                        self.program, self.memory, self.ports, scratch, Share(k, threads, piece, pieces)
-                    )
-                    for k, scratch in enumerate(self.scratches)
-                ]
-            )
+            together([self.call(interpreter.run_share, k, Share(k, threads, piece, pieces)) for k in range(threads)])
             yield Progress(work * 1e-9 / pieces)
         extremes = self.scratches[0].buffers.extremes
-        for scratch in self.scratches[1:]:
-            other = scratch.buffers.extremes
-            extremes[0], extremes[LANES] = min(extremes[0], *other[:LANES]), max(extremes[LANES], *other[LANES:])
-            other[:LANES], other[LANES:] = interpreter.UNSEEN, 0
+        for scratch in self.scratches[1:threads]:
+            merge_extremes(extremes, scratch.buffers.extremes)
         return interpreter.conclude(self.program, self.memory, extremes)
-
-    def _together(self, calls: list[Callable[[], None]]) -> None:
-        if len(calls) > 1 and self.pool is None:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self.pool = ThreadPoolExecutor(len(calls) - 1)  # its threads end when it is collected
-        others = [self.pool.submit(call) for call in calls[1:]] if self.pool else []
-        calls[0]()
-        for other in others:
-            other.result()

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64, starts
-from aosolve.eliminate import engine, interpreter
+from aosolve.eliminate import interpreter
 from aosolve.eliminate.layout import lay_out
-from aosolve.eliminate.machine import Machine
+from aosolve.eliminate.machine import Machine, Means
+from aosolve.eliminate.tally import Tally
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task, finish
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
@@ -46,7 +47,7 @@ class Prepared:
         self.likelihood_start = int(layout.tables.entry_start[problem.tables.number])
         ports = layout.ports(query.task)
         ports = ports._replace(tables=ports.tables._replace(entries=ports.tables.entries.copy()))
-        self.machine = Machine(layout.program, ports, settings, Run())
+        self.machine = Machine(layout.program, ports, Means(settings.threads), Run())
         self.marginal_places = layout.marginal_places() if query.task is Task.MARGINALS else np.empty(0, np.int64)
         self.state_places = layout.tree.rank[: len(ports.trace.states)]
         self.is_direct = not len(layout.outer) + len(layout.inner) and finish(self.machine.prepare())
@@ -78,7 +79,7 @@ class Prepared:
         entries = self.machine.ports.tables.entries
         entries[self.likelihood_start :][: len(likelihoods)] = likelihoods
         layout = self.layout._replace(tables=self.layout.tables._replace(entries=entries))
-        answer = yield from engine.Tally(layout, self.query, self.machine, self.seed).answer()
+        answer = yield from Tally(layout, self.query, self.seed).answer(self.machine)
         assert answer.weight is not None
         found.mantissa[row], found.exponent[row] = answer.weight.mantissa, answer.weight.exponent
         if answer.marginals is not None:

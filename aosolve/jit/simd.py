@@ -1,6 +1,6 @@
 """Explicit vectors of floats, for kernels that LLVM would not vectorise by itself.
 
-The instructions are LLVM's portable ones. Only the shapes depend on the processor: a `Vector` is one register, and
+They work on any processor, in shapes that depend on it: a `Vector` is one register, and
 a `Strip` is as many as let four strips of running sums stay in registers. Interpreted, both are NumPy arrays.
 Vector accesses are not bounds-checked.
 """
@@ -15,7 +15,8 @@ from aosolve.arrays import F64, I64
 from aosolve.jit import primitive
 from aosolve.jit.bits import llvm
 
-LANES, ROWS = (8, 4) if llvmlite.binding.get_host_cpu_features().get("avx512f") else (4, 2)
+FEATURES = llvmlite.binding.get_host_cpu_features()
+LANES, ROWS = (8, 4) if FEATURES.get("avx512f") else (4, 2)
 STRIP = ROWS * LANES
 
 
@@ -53,12 +54,19 @@ def intrinsic(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(builder.module.declare_intrinsic(f"llvm.{name}", (), declared), arguments)
 
 
+def tagged(access: Any, array: Any) -> Any:
+    from aosolve.jit.lowering import Span, tag, types
+
+    is_float = array.type.elements[0].pointee == llvm().DoubleType()
+    return tag(access, Span(types.float64 if is_float else types.int64))
+
+
 def emit_load(builder: Any, array: Any, index: Any, length: int = LANES) -> Any:
-    return builder.load(address(builder, array, index, length), align=8)
+    return tagged(builder.load(address(builder, array, index, length), align=8), array)
 
 
 def emit_store(builder: Any, array: Any, index: Any, vector: Any) -> None:
-    builder.store(vector, address(builder, array, index, vector.type.count), align=8)
+    tagged(builder.store(vector, address(builder, array, index, vector.type.count), align=8), array)
 
 
 def shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
@@ -123,20 +131,34 @@ def store_lanes(array: F64, index: int, vector: Vector, bits: int) -> None:
     array[index + set_lanes(bits)] = vector[set_lanes(bits)]
 
 
-def emit_permute(builder: Any, vector: Any, patterns: Any, index: Any) -> Any:
-    """Written lane by lane, which LLVM recognises as one instruction where the processor has it."""
-    pattern, result = emit_load(builder, patterns, index), vector
+def picked_lanes(builder: Any, vector: Any, pattern: Any) -> Any:
+    """LLVM has no portable shuffle by a variable pattern, so this alone names instructions of x86."""
+    ir = llvm()
+    if FEATURES.get("avx512f"):
+        return intrinsic(builder, "x86.avx512.permvar.df.512", vector.type, vector, pattern)
     within = builder.and_(pattern, pattern.type([LANES - 1] * LANES))
-    for lane in map(llvm().IntType(32), range(LANES)):
+    if FEATURES.get("avx2"):  # which moves halves of lanes: lane i is halves 2i and 2i + 1
+        pairs = builder.add(builder.mul(within, pattern.type([2 + (2 << 32)] * LANES)), pattern.type([1 << 32] * LANES))
+        halves = builder.bitcast(vector, ir.VectorType(ir.FloatType(), 2 * LANES))
+        places = builder.bitcast(pairs, ir.VectorType(ir.IntType(32), 2 * LANES))
+        return builder.bitcast(intrinsic(builder, "x86.avx2.permps", halves.type, halves, places), vector.type)
+    result = vector
+    for lane in map(ir.IntType(32), range(LANES)):
         source = builder.extract_element(vector, builder.extract_element(within, lane))
         result = builder.insert_element(result, source, lane)
-    return builder.select(builder.icmp_signed("<", pattern, pattern.type(None)), vector.type(None), result)
+    return result
+
+
+def emit_permute(builder: Any, vector: Any, lanes: Any) -> Any:
+    pattern = emit_load(builder, lanes, llvm().IntType(64)(0))
+    unused = builder.icmp_signed("<", pattern, pattern.type(None))
+    return builder.select(unused, vector.type(None), picked_lanes(builder, vector, pattern))
 
 
 @primitive(emit_permute)
-def permute(vector: Vector, patterns: I64, index: int) -> Vector:
-    """Lane i takes lane patterns[index + i], or zero where that is -1."""
-    return np.append(vector, 0.0)[patterns[index : index + LANES]].view(Vector)
+def permute(vector: Vector, pattern: I64) -> Vector:
+    """Lane i takes lane pattern[i], or zero where that is -1."""
+    return np.append(vector, 0.0)[pattern[:LANES]].view(Vector)
 
 
 @primitive(lambda builder, a, b: builder.fadd(a, b))
@@ -211,11 +233,33 @@ def larger_product(best: Strip, strip: Strip, vector: Vector) -> Strip:
     return np.maximum(best, strip * np.tile(vector, ROWS)).view(Strip)
 
 
-def emit_prefetch(builder: Any, array: Any, index: Any) -> None:
+def row_indices(builder: Any, index: Any, rows: Any) -> list[Any]:
+    last, word = builder.sub(builder.extract_value(rows, 1), index.type(1)), index.type
+    places = [intrinsic(builder, "smin.i64", word, word(row), last) for row in range(ROWS)]
+    return [builder.add(index, builder.bitcast(emit_load(builder, rows, place, 1), word)) for place in places]
+
+
+def emit_gather_strip(builder: Any, array: Any, index: Any, rows: Any, pattern: Any) -> Any:
+    parts = [emit_permute(builder, emit_load(builder, array, at), pattern) for at in row_indices(builder, index, rows)]
+    while len(parts) > 1:
+        both = llvm().VectorType(llvm().IntType(32), 2 * parts[0].type.count)
+        parts = [builder.shuffle_vector(a, b, both(list(range(both.count)))) for a, b in zip(parts[::2], parts[1::2])]
+    return parts[0]
+
+
+@primitive(emit_gather_strip)
+def gather_strip(array: F64, index: int, rows: I64, pattern: I64) -> Strip:
+    """The permuted vectors at index + each of `rows`. If there are fewer than ROWS, the last is repeated."""
+    vectors = [permute(load(array, index + rows[min(row, len(rows) - 1)]), pattern) for row in range(ROWS)]
+    return np.concatenate(vectors).view(Strip)
+
+
+def emit_prefetch_strip(builder: Any, array: Any, index: Any, rows: Any) -> None:
     flag = llvm().IntType(32)
-    intrinsic(builder, "prefetch.p0", llvm().VoidType(), address(builder, array, index, 1), flag(0), flag(3), flag(1))
+    for at in row_indices(builder, index, rows):
+        intrinsic(builder, "prefetch.p0", llvm().VoidType(), address(builder, array, at, 1), flag(0), flag(3), flag(1))
 
 
-@primitive(emit_prefetch)
-def prefetch(array: F64, index: int) -> None:
-    """Start to load an item into the processor's cache. The index may lie outside the array."""
+@primitive(emit_prefetch_strip)
+def prefetch_strip(array: F64, index: int, rows: I64) -> None:
+    """Start to load what `gather_strip` would into the processor's cache."""

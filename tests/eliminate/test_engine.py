@@ -1,4 +1,5 @@
 import math
+import threading
 import tracemalloc
 
 import numpy as np
@@ -124,9 +125,7 @@ def test_a_long_chain_counts_a_fibonacci_number(conditioned):
 def test_an_entry_far_below_its_neighbour_still_decides():
     pulls = [([0], np.array(table)) for table in [[1, 1e-300]] * 8 + [[5e-324, 1]] * 8]
     problem = Problem(np.array([2], np.int32), Tables.of(pulls))
-    plan = Plan(
-        np.array([0, *range(16, 30)], np.int32), np.arange(1, 16, dtype=np.int32), np.empty(0, np.int32), 0, 0, 0
-    )
+    plan = in_a_row(problem)
     for kind in ("sum", "marginals", "mpe", "samples"):
         check(problem, QUERIES[kind](None), answer(problem, QUERIES[kind](None), plan))
 
@@ -143,16 +142,52 @@ def test_samples_follow_the_weights(conditioned):
     assert ((observed - expected) ** 2 / expected).sum() < 115  # the 99.9th percentile, for 71 degrees of freedom
 
 
-def grid(side):
-    rng, cells = np.random.default_rng(0), np.arange(side * side).reshape(side, side)
-    edges = [*zip(cells[:-1].flat, cells[1:].flat), *zip(cells[:, :-1].flat, cells[:, 1:].flat)]
-    return Problem(np.full(side * side, 2, np.int32), Tables.of((edge, 0.1 + rng.random(4)) for edge in edges))
+def in_a_row(problem, conditioned=()):
+    m = problem.tables.number
+    left = np.array([0, *range(m, 2 * m - 2)], np.int32)
+    return Plan(left, np.arange(1, m, dtype=np.int32), np.array(conditioned, np.int32), 0, 0, 0)
+
+
+def band(length, reach):
+    """In a row, its tables leave `reach` variables open."""
+    rng = np.random.default_rng(0)
+    scopes = [[u, v] for v in range(length) for u in (v - reach, v - 1) if u >= 0]
+    return Problem(np.full(length, 2, np.int32), Tables.of((scope, 0.1 + rng.random(4)) for scope in scopes))
+
+
+def assert_same(found, expected):
+    assert found.solutions == expected.solutions
+    assert found.weight is None or found.weight.log10 == pytest.approx(expected.weight.log10, abs=1e-9)
+    assert found.marginals is None or found.marginals == pytest.approx(expected.marginals)
+    assert np.array_equal(found.assignment, expected.assignment)
+
+
+@pytest.mark.parametrize("kind", ["sum", "count", "marginals", "mpe", "samples"])
+@pytest.mark.parametrize("conditioned", [[], [20, 22, 24]])
+def test_threads_do_not_change_the_answer(kind, conditioned, monkeypatch):
+    monkeypatch.setattr("aosolve.eliminate.branches.SHARED_ENTRIES", 0)
+    monkeypatch.setattr("aosolve.eliminate.machine.SHARED_NS", 20_000)
+    monkeypatch.setattr("aosolve.eliminate.machine.PIECE_NS", 10_000)
+    problem, query = band(90, 15), QUERIES[kind](None)
+    alone, shared = (answer(problem, query, in_a_row(problem, conditioned), threads=threads) for threads in (1, 3))
+    assert_same(shared, alone)
+    assert np.array_equal(shared.samples, alone.samples)
+    assert kind != "count" or shared.solutions == 2**90
+
+
+def test_a_stopped_run_leaves_no_thread_behind():
+    problem, before = band(120, 22), threading.active_count()
+    steps = solve(problem, Query(Task.SUM), Settings(threads=2), Run(), in_a_row(problem, range(30, 40)))
+    while threading.active_count() == before:
+        next(steps)
+    steps.close()
+    assert threading.active_count() == before
 
 
 @pytest.mark.parametrize("kind", ["sum", "marginals", "mpe"])
 def test_a_memory_limit_costs_time_and_not_the_answer(kind):
-    problem, query, run = grid(18), QUERIES[kind](None), Run()
-    plan = Planner(problem.sizes, problem.scopes(), query, Settings()).best
+    problem, query, run = band(42, 19), QUERIES[kind](None), Run()
+    plan = in_a_row(problem)
     free = answer(problem, query, plan)
     tracemalloc.start()
     capped = answer(problem, query, plan, run, memory_bytes=4 << 20)
@@ -160,9 +195,7 @@ def test_a_memory_limit_costs_time_and_not_the_answer(kind):
     tracemalloc.stop()
     assert run.statistics["branches"] > 1
     assert peak < 6 << 20
-    assert capped.weight.log10 == pytest.approx(free.weight.log10, abs=1e-9)
-    assert kind != "marginals" or capped.marginals == pytest.approx(free.marginals)
-    assert kind != "mpe" or (capped.assignment == free.assignment).all()
+    assert_same(capped, free)
 
 
 def test_propagation_prunes_branches():

@@ -1,0 +1,62 @@
+"""Work on other threads. Kernels release the GIL, so it runs in parallel."""
+
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from threading import Thread
+from typing import Generic, TypeVar
+
+from aosolve.engine import Progress, Steps, finish
+
+T = TypeVar("T")
+
+
+class _Abandoned(Exception):
+    pass
+
+
+class Background(Generic[T]):
+    """Steps that start at once, on a thread of their own."""
+
+    def __init__(self, steps: Steps[T]) -> None:
+        self.news: SimpleQueue[Progress | BaseException | None] = SimpleQueue()
+        self.wanted = True
+        self.thread = Thread(target=self._work, args=[steps], daemon=True)
+        self.thread.start()
+
+    def _work(self, steps: Steps[T]) -> None:
+        try:
+            self.value = finish(steps, self._report)
+            self.news.put(None)
+        except BaseException as error:
+            self.news.put(error)
+
+    def _report(self, progress: Progress) -> None:
+        if not self.wanted:
+            raise _Abandoned
+        self.news.put(progress)
+
+    def result(self) -> Steps[T]:
+        """The same slices, value or error as the steps would give."""
+        while (item := self.news.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            yield item
+        return self.value
+
+    def abandon(self) -> None:
+        """Stop at the end of the current slice."""
+        self.wanted = False
+        self.thread.join()
+
+
+def together(calls: Sequence[Callable[[], None]]) -> None:
+    """The first call runs on this thread."""
+
+    def as_steps(call: Callable[[], None]) -> Steps[None]:
+        call()
+        yield from ()
+
+    others = [Background(as_steps(call)) for call in calls[1:]]
+    calls[0]()
+    for other in others:
+        finish(other.result())
