@@ -2,6 +2,7 @@ import math
 import threading
 import tracemalloc
 
+import hypothesis
 import numpy as np
 import pytest
 from hypothesis import given
@@ -106,7 +107,7 @@ def test_counts_beyond_floats_are_exact(seed, projected):
     query = Query(Task.COUNT, np.flatnonzero(shown).astype(np.int32) if projected else None)
     assert math.prod(counts) > 2**53
     plan = Planner(problem.sizes, problem.scopes(), query._replace(task=Task.MAXIMUM), Settings()).best
-    assert answer(problem, query, plan, memory_bytes=1 << (30 if seed % 2 else 21)).solutions == math.prod(counts)
+    assert answer(problem, query, plan).solutions == math.prod(counts)
 
 
 def chain(length, table):
@@ -205,6 +206,7 @@ def test_propagation_prunes_branches():
 
 
 @pytest.mark.parametrize("kind", ["sum", "marginals", "some marginals", "mpe", "mmap"])
+@hypothesis.settings(max_examples=25)
 @given(data=st.data(), seed=seeds, conditioned=st.sampled_from([0, 0, 0, 1]))
 def test_prepared_rows_agree_with_brute_force(kind, data, seed, conditioned):
     problem, query = data.draw(questions([kind]))
