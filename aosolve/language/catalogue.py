@@ -47,7 +47,9 @@ def all_different(builder: Builder, views: list[Term], excepted: frozenset[int])
             builder.add_clauses(taken[takers], builder.compare(dual, np.not_equal, numbers))
 
 
-def element(builder: Builder, cells: Sequence[Term], axes: Sequence[tuple[Term, range]], targets: Sequence[Term]) -> None:
+def element(
+    builder: Builder, cells: Sequence[Term], axes: Sequence[tuple[Term, range]], targets: Sequence[Term]
+) -> None:
     """The cell that the indices pick equals its target; there may be one target for all.
 
     An axis is an index with its range, and the last changes fastest.

@@ -5,13 +5,13 @@ from unittest import mock
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from listing import named_solutions
 
 from aosolve.errors import InputError
 from aosolve.language import builder, catalogue, diagrams, narrowing
 from aosolve.language.constraints import add_expressions
 from aosolve.language.declarations import declare
 
+from listing import named_solutions
 from strategies import seeds
 
 FUNCTIONS = {

@@ -5,7 +5,6 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from hypothesis import given
-from listing import assignments, models
 
 from aosolve.engine import Answer, Query, Task
 from aosolve.model.clauses import Clauses
@@ -16,6 +15,7 @@ from aosolve.numbers.weight import Weight
 from aosolve.simplify.boolean import encode, is_boolean, to_boolean
 
 import oracle
+from listing import assignments, models
 from strategies import problems, questions, seeds
 
 

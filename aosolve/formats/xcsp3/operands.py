@@ -9,6 +9,7 @@ import numpy as np
 
 from aosolve.arrays import I64
 from aosolve.errors import InputError
+from aosolve.formats.limits import MOST_VARIABLES
 from aosolve.formats.xcsp3.variables import INTEGER, INTERVAL, Declarations, integer
 from aosolve.language.builder import Builder
 from aosolve.language.declarations import MAX_STATES
@@ -98,6 +99,8 @@ class Operands:
                 built += self._word(tree)
             else:
                 built.append(_operation(tree[0], self._build_all(tree[1:])))
+            if len(built) > MOST_VARIABLES:
+                raise InputError(f"a list has more than {MOST_VARIABLES:,} items")
         return built
 
     def _word(self, word: str) -> Sequence[Expression]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aosolve.errors import InputError
+from aosolve.formats.limits import MOST_VARIABLES
 from aosolve.formats.text import Path, Source
 from aosolve.formats.xcsp3.constraints import Poster
 from aosolve.formats.xcsp3.elements import LocatedError, check, flag, located, parts, text_of
@@ -108,8 +109,11 @@ def _windows(slide: Element, poster: Poster, arity: int) -> Iterator[list[Expres
         offset = integer(part.get("offset", "1"))
         collect = integer(part.get("collect", str(arity if len(rows) == 1 else 1)))
         lists.append((terms := poster.read.many(text_of(part)), offset, collect))
-        if not terms or offset < 1 or not 1 <= collect <= max(arity, len(terms)):
+        if not terms or offset < 1 or collect < 1:
             raise InputError("a list of <slide> is empty, or its offset or collect is out of range")
     terms, offset, collect = lists[0]
-    for turn in range(len(range(0, len(terms) if flag(slide, "circular") else len(terms) - collect + 1, offset))):
+    turns = len(range(0, len(terms) if flag(slide, "circular") else len(terms) - collect + 1, offset))
+    if turns * sum(collect for _, _, collect in lists) > MOST_VARIABLES:
+        raise InputError(f"<slide> has more than {MOST_VARIABLES:,} arguments in all")
+    for turn in range(turns):
         yield [terms[(turn * offset + k) % len(terms)] for terms, offset, collect in lists for k in range(collect)]
