@@ -1,6 +1,7 @@
 """The plan of a surveyed tree, and the variables to condition on so that it fits in memory, or in the cache."""
 
 import math
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from aosolve.arrays import F64, lengths
 from aosolve.engine import Progress, Steps
 from aosolve.plan.contraction import Plan
 from aosolve.plan.cost import BRANCH_SECONDS, ENTRY_BYTES, FRESH_BYTE_SECONDS
-from aosolve.plan.tree import CONDITIONED, EARLY, LATE, REPEATED, Network, Tree, survey
+from aosolve.plan.tree import CONDITIONED, EARLY, LATE, REPEATED, Network, Tree
 
 MOST_BITS = 256  # a table or a number of branches beyond 2**256 is not worth estimating
 _CACHED_BYTES = 4 << 20  # smaller tables are no quicker
@@ -67,9 +68,20 @@ def condition(network: Network, tree: Tree, memory_bytes: float) -> Steps[Fitted
         role = network.role.copy()
         role[chosen] = CONDITIONED
         network = network._replace(role=role)
-        tree = survey(network, tree.child.copy(), len(tree.var) + 2 * len(network.bits))
+        tree = tree.under(network)
         yield Progress(2 * tree.work())
     return best or Fitted(network, tree, seconds)
+
+
+def release(network: Network, whole: Network, random: Random) -> Network:
+    """With some conditioned variables set free at random, so that annealing may find a tree that needs fewer."""
+    conditioned = (network.role == CONDITIONED).nonzero()[0]
+    early = conditioned[whole.role[conditioned] == EARLY]
+    choice = (early if len(early) else conditioned).tolist()  # the late ones must stay while an early one does
+    freed = random.sample(choice, min(1 + int(0.4 * len(choice) * random.random()), len(choice)))
+    role = network.role.copy()
+    role[freed] = whole.role[freed]
+    return network._replace(role=role)
 
 
 def _choose(network: Network, tree: Tree, excess: float) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from aosolve.arrays import I32, lengths
 from aosolve.engine import Progress, Query, Settings, Steps, finish
 from aosolve.model.problem import Scopes
-from aosolve.plan.conditioning import MOST_BITS, Fitted, condition, plan_of
+from aosolve.plan.conditioning import MOST_BITS, Fitted, condition, plan_of, release
 from aosolve.plan.contraction import Plan
 from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.plan.ordering import POSTPONED, greedy_order, postpone
@@ -102,9 +102,10 @@ class Planner:
         elif source == _CONDITIONED:
             yield from self._offer_whole()
             assert self._fitted is not None
-            tree = yield from self._annealed(self._fitted.network, self._fitted.tree, hot, cold)
-            yield from self._offer(self._fitted.network, tree)
-            self._consider(survey(self._network, tree.child.copy(), 2 * len(tree.var)))
+            network = release(self._fitted.network, self._network, self._random)
+            tree = yield from self._annealed(network, self._fitted.tree.under(network), hot, cold)
+            yield from self._offer(network, tree)
+            self._consider(tree.under(self._network))
         else:
             tree = ((yield from self._start(1.0)) if source == _NEW else None) or self._whole
             self._consider((yield from self._annealed(self._network, tree, hot, cold)))

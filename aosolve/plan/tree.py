@@ -60,6 +60,10 @@ class Tree(NamedTuple):
         """The nominal seconds that surveying it takes."""
         return 60e-6 + 30e-9 * len(self.bits) + 4e-9 * len(self.var)
 
+    def under(self, network: Network) -> "Tree":
+        """The same steps with other variables conditioned."""
+        return survey(network, self.child.copy(), 2 * len(self.var))
+
     def core(self) -> I32:
         """The steps that are worth rearranging."""
         return self.sequence[self.flags[self.sequence] & FRINGE == 0]
