@@ -10,6 +10,7 @@ import click
 from aosolve.cli import options
 from aosolve.cli.output import csv_line, destination, note, printable
 from aosolve.errors import AosolveError, InputError
+from aosolve.jit import host
 from aosolve.queries.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
@@ -147,7 +148,7 @@ def sweep(**given: Any) -> None:
     with (
         Watch(None, show_progress=False),
         results.open_results(path, lambda: note(f"waiting for another sweep to finish with {path}")) as file,
-        open_pool(given["jobs"] or machine.cores(), machine.default_memory_bytes(), given["scheduler"]) as pool,
+        open_pool(given["jobs"] or host.cores(), machine.default_memory_bytes(), given["scheduler"]) as pool,
     ):
         work = Sweep(grid, limits, file, pool)
         for name in sorted(work.changed):

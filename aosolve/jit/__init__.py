@@ -1,7 +1,7 @@
 """The only package that knows how kernels are compiled, cached and called.
 
-Numba compiles a module's kernels to one object file, in a process of its own. A run loads that file through
-llvmlite and never imports Numba, which is most of what start-up would cost.
+The first run has Numba compile all the kernels, in a process of its own. A run then loads the machine code and never
+imports Numba, which is most of what start-up would cost.
 
 Compiled code is a subset of Numba's, close to C:
 

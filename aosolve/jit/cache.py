@@ -1,72 +1,102 @@
-"""Object files on disk: find them, have the missing ones compiled once, and load them."""
+"""The compiled kernels in the user's cache folder: find them, have them built once, and load them.
 
+Where the system has a C compiler to link with, they are one shared library. Elsewhere llvmlite links them in memory,
+which adds some 30 ms to every run.
+"""
+
+import ctypes
+import marshal
 import os
 import sys
 from _thread import RLock
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache
+from importlib.util import source_hash
 
-import llvmlite.binding as llvm
-
-from aosolve.jit import KERNELS, Kernel
+from aosolve.errors import AosolveError
+from aosolve.jit import Kernel, host
 from aosolve.jit.clock import CLOCK
-from aosolve.jit.fingerprint import fingerprint
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+Objects = dict[str, bytes]  # an object file for each module with kernels
+Finder = Callable[[Kernel], int]
 
 loading = RLock()
 
 
 def address(kernel: Kernel) -> int:
     with loading:
-        return library(kernel.function.__module__)[kernel.symbol]
-
-
-@cache
-def linker() -> llvm.LLJIT:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
-
-
-@cache
-def library(module: str) -> llvm.ResourceTracker:
-    builder = llvm.JITLibraryBuilder().add_object_img(object_code(module)).add_current_process()
-    for kernel in KERNELS[module]:
-        builder.export_symbol(kernel.symbol)
-    return builder.link(linker(), module)
+        return finder()(kernel)
 
 
 def folder() -> str:
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.environ.get("AOSOLVE_CACHE") or os.path.join(user_cache, "aosolve")
+    return os.path.abspath(os.environ.get("AOSOLVE_CACHE") or os.path.join(user_cache, "aosolve"))
 
 
-def stored(path: str) -> bytes | None:
-    with suppress(OSError), open(path, "rb") as file:
-        return file.read()
+def sources(directory: str = PACKAGE) -> Iterator[os.DirEntry[str]]:
+    for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
+        if entry.name.endswith(".py"):
+            yield entry
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from sources(entry.path)
+
+
+def digest(text: str) -> str:
+    return source_hash(os.fsencode(text)).hex()
+
+
+@cache
+def finder() -> Finder:
+    """A build is named for the installation and the processor, and for the size and age of every source file."""
+    installation = os.path.join(folder(), digest(PACKAGE + host.target()))
+    stem = f"{installation}-{digest(repr([(entry.stat().st_size, entry.stat().st_mtime_ns) for entry in sources()]))}"
+    if found := shared_library(stem):
+        return found
+    if not (objects := stored(stem)):
+        with CLOCK.compiling(), ExitStack() as stack:
+            with suppress(OSError):  # where nothing is writable, every run compiles for itself
+                import fcntl
+
+                os.makedirs(folder(), mode=0o700, exist_ok=True)
+                fcntl.flock(stack.enter_context(open(installation + ".lock", "w")), fcntl.LOCK_EX)
+            objects = stored(stem) or build(stem)
+    if found := shared_library(stem):
+        return found
+    from aosolve.jit.linking import linked_in_memory
+
+    return linked_in_memory(objects)
+
+
+def shared_library(stem: str) -> Finder | None:
+    with suppress(OSError):
+        library = ctypes.CDLL(stem + ".so")
+        return lambda kernel: ctypes.cast(library[kernel.symbol], ctypes.c_void_p).value or 0
     return None
 
 
-def object_code(module: str) -> bytes:
-    path = os.path.join(folder(), fingerprint(module) + ".o")
-    if code := stored(path):
-        return code
-    import fcntl
-
-    with CLOCK.compiling(), ExitStack() as stack:
-        with suppress(OSError):  # where nothing is writable, every run compiles for itself
-            os.makedirs(folder(), exist_ok=True)
-            fcntl.flock(stack.enter_context(open(path + ".lock", "w")), fcntl.LOCK_EX)
-        return stored(path) or compile_module(module, path)
+def stored(stem: str) -> Objects | None:
+    with suppress(OSError, EOFError, ValueError), open(stem + ".objects", "rb") as file:
+        return marshal.load(file)
+    return None
 
 
-def compile_module(module: str, path: str) -> bytes:
+def build(stem: str) -> Objects:
+    import signal
     import subprocess
 
-    command = [sys.executable, "-m", "aosolve.jit.compiler", module]
-    environment = os.environ | {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
-    code = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    with suppress(OSError):
-        with open(path + ".new", "wb") as file:
-            file.write(code)
-        os.replace(path + ".new", path)
-    return code
+    environment = os.environ | {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([os.path.dirname(PACKAGE), *sys.path])}
+    command = [sys.executable, "-P", "-m", "aosolve.jit.builder", stem]
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, process_group=0
+    ) as child:
+        try:
+            output = child.communicate()[0]
+        except BaseException:
+            os.killpg(child.pid, signal.SIGKILL)
+            raise
+    if child.returncode:
+        raise AosolveError(f"the kernels could not be compiled (exit status {child.returncode})")
+    return marshal.loads(output)

@@ -1,10 +1,8 @@
-"""The compiling process: `python -m aosolve.jit.compiler MODULE` writes the module's kernels as one object file.
+"""A module's kernels as one object file.
 
 Numba only translates, with its optimiser off. LLVM then optimises once, over all the kernels and their routines.
 """
 
-import importlib
-import sys
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -28,7 +26,6 @@ def translate(function: Any) -> Any:
 
 
 def object_code(module: str) -> bytes:
-    importlib.import_module(module)
     program = llvm.parse_assembly("")
     for kernel in jit.KERNELS[module]:
         program.link_in(translated(kernel))
@@ -56,8 +53,3 @@ def translated(kernel: jit.Kernel) -> llvm.ModuleRef:
     part = llvm.parse_assembly(result.library.get_llvm_str())
     part.get_function(result.fndesc.llvm_func_name).name = kernel.symbol
     return part
-
-
-if __name__ == "__main__":
-    jit.translate = translate
-    sys.stdout.buffer.write(object_code(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""The name under which a module's compiled kernels are cached: it changes whenever their machine code would."""
+"""A description of a module's kernels that changes whenever their machine code would, and not for other edits."""
 
 import os
 import sys
@@ -6,27 +6,28 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.util import source_hash
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
-import llvmlite
 import llvmlite.binding as llvm
+import numba
+from numba.core.dispatcher import Dispatcher
 
-from aosolve.jit import KERNELS, Kernel, signature
+from aosolve.jit import KERNELS, signature
 
 
 def fingerprint(module: str) -> str:
     seen: set[FunctionType] = set()
     parts = [toolchain()]
     for kernel in KERNELS[module]:
-        parts += [repr(signature.parameters(kernel.function)), *describe(kernel, (), seen)]
-    return f"{module}-{source_hash(' '.join(parts).encode()).hex()}"
+        parts += [repr(signature.parameters(cast(Any, kernel.function).py_func)), *describe(kernel.function, (), seen)]
+    return " ".join(parts)
 
 
 @cache
 def toolchain() -> str:
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     sources = [file_hash(os.path.join(os.path.dirname(__file__), name)) for name in ("compiler.py", "lowering.py")]
-    return repr((sys.platform, llvmlite.__version__, processor, sources, os.environ.get("NUMBA_BOUNDSCHECK")))
+    return repr((sys.platform, numba.__version__, processor, sources, os.environ.get("NUMBA_BOUNDSCHECK")))
 
 
 @cache
@@ -37,7 +38,7 @@ def file_hash(path: str) -> str:
 
 def describe(value: Any, names: tuple[str, ...], seen: set[FunctionType]) -> Iterator[str]:
     """Everything that compiled code can reach through a global value. `names` are the attributes it might use."""
-    value = value.function if isinstance(value, Kernel) else value
+    value = value.py_func if isinstance(value, Dispatcher) else value
     if isinstance(value, FunctionType):
         if value in seen:
             return

@@ -8,15 +8,14 @@ Vector accesses are not bounds-checked.
 from functools import cache
 from typing import Any, ClassVar
 
-import llvmlite.binding
 import numpy as np
 
 from aosolve.arrays import F64, I64
 from aosolve.jit import primitive
 from aosolve.jit.bits import llvm
+from aosolve.jit.host import processor
 
-FEATURES = llvmlite.binding.get_host_cpu_features()
-LANES, ROWS = (8, 4) if FEATURES.get("avx512f") else (4, 2)
+LANES, ROWS = (8, 4) if "avx512f" in processor() else (4, 2)
 STRIP = ROWS * LANES
 
 
@@ -134,10 +133,10 @@ def store_lanes(array: F64, index: int, vector: Vector, bits: int) -> None:
 def picked_lanes(builder: Any, vector: Any, pattern: Any) -> Any:
     """LLVM has no portable shuffle by a variable pattern, so this alone names instructions of x86."""
     ir = llvm()
-    if FEATURES.get("avx512f"):
+    if "avx512f" in processor():
         return intrinsic(builder, "x86.avx512.permvar.df.512", vector.type, vector, pattern)
     within = builder.and_(pattern, pattern.type([LANES - 1] * LANES))
-    if FEATURES.get("avx2"):  # which moves halves of lanes: lane i is halves 2i and 2i + 1
+    if "avx2" in processor():  # which moves halves of lanes: lane i is halves 2i and 2i + 1
         pairs = builder.add(builder.mul(within, pattern.type([2 + (2 << 32)] * LANES)), pattern.type([1 << 32] * LANES))
         halves = builder.bitcast(vector, ir.VectorType(ir.FloatType(), 2 * LANES))
         places = builder.bitcast(pairs, ir.VectorType(ir.IntType(32), 2 * LANES))

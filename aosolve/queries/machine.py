@@ -1,4 +1,4 @@
-"""What this process may use of the machine."""
+"""The memory that this process may use, and has used."""
 
 import os
 import resource
@@ -7,10 +7,6 @@ from contextlib import suppress
 from functools import cache
 
 DEFAULT_SHARE = 0.7
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def cgroup_limits() -> list[int]:

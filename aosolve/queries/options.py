@@ -9,6 +9,7 @@ import numpy as np
 from aosolve.arrays import I32
 from aosolve.engine import Progress, Run, Settings
 from aosolve.errors import InputError
+from aosolve.jit import host
 from aosolve.model.variables import Variables
 from aosolve.queries import machine
 
@@ -54,7 +55,7 @@ def settings_of(options: Options, variables: Variables) -> Settings:
         order=order_of(options.get("order"), variables),
         backjump=bool(options.get("backjump")),
         seed=(options.get("seed") or 0) % (1 << 62),
-        threads=threads or machine.cores(),
+        threads=threads or host.cores(),
         memory_bytes=machine.default_memory_bytes() if memory is None else parse_memory(memory),
     )
 
