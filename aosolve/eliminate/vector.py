@@ -169,11 +169,14 @@ def _run_tiles(operation: Operation, scratch: Scratch, block: Block, panel: F64)
             panel[batch * columns * len(depths) * LANES :],
         )
         source = Source(entries, left_rows[row : row + ROWS], depths, pattern, ahead)
+        corner, tile_rows = block.out + out[batch], out_rows[row : row + ROWS]
+        for column in listed(groups, out, COLUMN):
+            simd.prefetch_strip(operation.out.entries, corner + column, tile_rows)
         if operation.maximise:
             _multiply(source, factors, columns, scratch.buffers, True)
         else:
             _multiply(source, factors, columns, scratch.buffers, False)
-        _write_tile(operation, scratch, block, block.out + out[batch], out_rows[row : row + ROWS])
+        _write_tile(operation, scratch, block, corner, tile_rows)
         batch, row = next_batch, next_row
 
 
