@@ -12,16 +12,25 @@ from aosolve.simplify.reduction import Reduction, asked_about, extended, unchang
 from aosolve.simplify.tabulate import dense_sizes
 
 MOST_ENTRIES = 64
-# OR_GATE[p, q] is the table of (x, y, z) that says z = (x == p or y == q).
-OR_GATE = np.fromfunction(lambda p, q, x, y, z: z == ((x == p) | (y == q)), (2,) * 5).astype(np.float64)
+AT_MOST_ONE, AT_LEAST_ONE = range(2)
+# Tables of (x, y, z), by the kind of row and the states that make the literals hold. A gate sets z to x or y.
+GATE = np.fromfunction(
+    lambda kind, p, q, x, y, z: (z == (x == p) | (y == q)) & ((kind == AT_LEAST_ONE) | (x != p) | (y != q)), (2,) * 6
+)
+END = np.fromfunction(
+    lambda kind, p, q, r, x, y, z: np.where(kind, np.any(held := [x == p, y == q, z == r], 0), np.sum(held, 0) < 2),
+    (2,) * 7,
+)
 
 
-def chain(problem: Problem, query: Query, most_entries: int = MOST_ENTRIES) -> Reduction:
-    """Break up each constraint of an absorbed problem whose table would be large, at least over `most_entries`."""
+def chain(problem: Problem, query: Query, most_entries: int = MOST_ENTRIES, exclusions: bool = False) -> Reduction:
+    """Break up each constraint of an absorbed problem whose table would be large, at least over `most_entries`.
+
+    With `exclusions`, the same goes for the cliques of binary clauses that say "at most one of these".
+    """
     reduction = index_tuples(problem, query, most_entries)
-    for step in (indicate_literals, link_literals):
-        reduction = reduction.then(step(reduction.problem, reduction.query, most_entries))
-    return reduction
+    reduction = reduction.then(indicate_literals(reduction.problem, reduction.query, most_entries))
+    return reduction.then(link_literals(reduction.problem, reduction.query, most_entries, exclusions))
 
 
 def index_tuples(problem: Problem, query: Query, most_entries: int) -> Reduction:
@@ -73,47 +82,59 @@ def indicate_literals(problem: Problem, query: Query, most_entries: int) -> Redu
     return extended(problem, query, larger, asked_about(problem, query)[var])
 
 
-def link_literals(problem: Problem, query: Query, most_entries: int) -> Reduction:
-    """A long clause on two-state variables becomes a row of OR gates, which ends in a clause of three literals."""
-    sizes, clauses = problem.sizes, problem.clauses
+def link_literals(problem: Problem, query: Query, most_entries: int, exclusions: bool) -> Reduction:
+    """A long row of literals on two-state variables becomes a row of gates, each saying whether one holds so far."""
+    exclusive, clauses = Clauses.of(), problem.clauses
+    if exclusions and clauses.number:
+        from aosolve.simplify.exclusion import find_exclusions
+
+        exclusive, clauses = find_exclusions(problem)
     is_long = lengths(clauses.start) >= max(most_entries.bit_length(), 4)
-    if not is_long.any():
+    if not is_long.any() and not exclusive.number:
         return unchanged(problem, query)
-    short, long = clauses.take((~is_long).nonzero()[0]), clauses.take(is_long.nonzero()[0])
-    asked, rank = asked_about(problem, query), _tree_ranks(problem._replace(clauses=short), long)
+    rest = problem._replace(clauses=clauses.take((~is_long).nonzero()[0]))
+    rows, asked = exclusive.join(clauses.take(is_long.nonzero()[0])), asked_about(problem, query)
+    row = owners(rows.start)
+    kind = np.where(row < exclusive.number, AT_MOST_ONE, AT_LEAST_ONE)
     # The query's own variables come first, so that as many gates as possible depend on them alone.
-    order = np.lexsort((rank[long.var], ~asked[long.var], owners(long.start)))
-    var, state = long.var[order], long.truth[long.offset[order] + 1]
-    place = np.arange(len(var)) - long.start[:-1].repeat(lengths(long.start))
-    gated = ((place > 0) & (place < (lengths(long.start) - 2).repeat(lengths(long.start)))).nonzero()[0]
-    # At each place, the literal that says whether the clause holds by then.
-    so_far, so_far_state = var.copy(), state.copy()
-    so_far[gated], so_far_state[gated] = len(sizes) + np.arange(len(gated)), 1
-    scope = np.column_stack([so_far[gated - 1], var[gated], so_far[gated]])
-    gates = _uniform_tables(scope, 8 * np.arange(len(gated) + 1), OR_GATE[so_far_state[gated - 1], state[gated]])
-    tail = (long.start[1:, None] - np.arange(3, 0, -1)).ravel()
-    ends = Clauses.boolean(3 * np.arange(long.number + 1), so_far[tail], so_far_state[tail])
-    larger = Problem(_with_booleans(sizes, len(gated)), problem.tables.join(gates), short.join(ends), problem.relations)
+    order = np.lexsort((_tree_ranks(rest, rows)[rows.var], ~asked[rows.var], row))
+    var, state, place = rows.var[order], rows.truth[rows.offset[order] + 1], np.arange(len(row))
+    gated, last = ((place > rows.start[row]) & (place < rows.start[row + 1] - 2)).nonzero()[0], rows.start[1:] - 1
+    so_far, so_far_state = var.copy(), state.copy()  # at each place, the literal that says whether one holds by then
+    so_far[gated], so_far_state[gated] = len(problem.sizes) + np.arange(len(gated)), 1
+    gates = _ternary_tables(
+        np.column_stack([so_far[gated - 1], var[gated], so_far[gated]]),
+        GATE[kind[gated], so_far_state[gated - 1], state[gated]],
+    )
+    ends = _ternary_tables(
+        np.column_stack([so_far[last - 2], var[last - 1], var[last]]),
+        END[kind[last], so_far_state[last - 2], state[last - 1], state[last]],
+    )
+    larger = rest._replace(sizes=_with_booleans(rest.sizes, len(gated)), tables=rest.tables.join(gates, ends))
     return extended(problem, query, larger, asked[var[gated]])
 
 
-def _tree_ranks(rest: Problem, long: Clauses) -> I64:
-    """Each variable's place in a depth-first walk of a tree decomposition, in which a long clause is one more vertex.
+def _tree_ranks(rest: Problem, rows: Clauses) -> I64:
+    """Each variable's place in a depth-first walk of a tree decomposition, in which a row is one more vertex.
 
-    A subtree's literals are then adjacent in the row, so at most two gates of a clause cross any separator.
+    A subtree's literals are then adjacent in the row, so at most two of its gates cross any separator.
     """
     from aosolve.plan.ordering import find_order
 
     n, (start, var) = len(rest.sizes), rest.scopes()
-    pairs = np.column_stack([long.var, n + owners(long.start)]).ravel()
+    pairs = np.column_stack([rows.var, n + owners(rows.start)]).ravel()
     scopes = Scopes(np.append(start, start[-1] + np.arange(2, len(pairs) + 1, 2)), np.append(var, pairs))
-    return finish(find_order(_with_booleans(rest.sizes, long.number), scopes, Settings(), restarts=1)).argsort()
+    return finish(find_order(_with_booleans(rest.sizes, rows.number), scopes, Settings(), restarts=1)).argsort()
 
 
 def _uniform_tables(scopes: np.ndarray, entry_start: I64, entries: np.ndarray) -> Tables:
     """From an array with one row a scope."""
     scope_start = scopes.shape[1] * np.arange(len(scopes) + 1)
     return Tables(scope_start, scopes.astype(np.int32).ravel(), entry_start, entries.astype(np.float64).ravel())
+
+
+def _ternary_tables(scopes: np.ndarray, entries: np.ndarray) -> Tables:
+    return _uniform_tables(scopes, 8 * np.arange(len(scopes) + 1), entries)
 
 
 def _with_booleans(sizes: I32, added: int) -> I32:

@@ -1,11 +1,12 @@
 """The cheap simplifications that `auto` makes before it plans."""
 
+from functools import partial
+
 import numpy as np
 
 from aosolve.arrays import lengths
 from aosolve.engine import Answer, Query, Task
 from aosolve.model.problem import Problem
-from aosolve.simplify.chain import MOST_ENTRIES, chain
 from aosolve.simplify.equivalence import identify_equivalent
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.nested import merge_nested
@@ -24,6 +25,7 @@ from aosolve.simplify.states import merge_states
 from aosolve.simplify.tabulate import dense_sizes, tabulate
 
 MOST_ROUNDS = 6
+SMALL_ENTRIES = 64
 
 
 def simplify(problem: Problem, query: Query) -> Reduction:
@@ -36,8 +38,15 @@ def simplify(problem: Problem, query: Query) -> Reduction:
 
 def as_tables(problem: Problem, query: Query) -> Reduction:
     """A simplified problem in the form that elimination takes: tables only, and few of them."""
-    reduction = unchanged(problem, query).apply(chain)
-    return reduction._replace(problem=tabulate(reduction.problem)).apply(merge_nested)
+    from aosolve.simplify.chain import chain
+    from aosolve.simplify.factorise import factorise
+
+    reduction = unchanged(problem, query)
+    if problem.sizes.max(initial=0) > 2:
+        reduction = reduction.apply(tabulate_small)
+    reduction = reduction.apply(partial(chain, most_entries=8, exclusions=True))
+    reduction = reduction._replace(problem=tabulate(reduction.problem)).apply(merge_nested)
+    return reduction.apply(factorise).apply(merge_nested)
 
 
 def simplify_tables(problem: Problem, query: Query) -> Reduction:
@@ -91,8 +100,10 @@ def tabulate_small(problem: Problem, query: Query) -> Reduction:
     sizes, tables, clauses, relations = problem
     if not clauses.number and not relations.number:
         return unchanged(problem, query)
-    short = dense_sizes(sizes, clauses.start, clauses.var) <= MOST_ENTRIES
-    dense = dense_sizes(sizes, relations.scope_start, relations.scope) <= 4 * lengths(relations.state_start) + 64
+    short = dense_sizes(sizes, clauses.start, clauses.var) <= SMALL_ENTRIES
+    dense = (
+        dense_sizes(sizes, relations.scope_start, relations.scope) <= 4 * lengths(relations.state_start) + SMALL_ENTRIES
+    )
     small = tabulate(Problem(sizes, tables, clauses.take(short.nonzero()[0]), relations.take(dense.nonzero()[0])))
     rest = small._replace(clauses=clauses.take((~short).nonzero()[0]), relations=relations.take((~dense).nonzero()[0]))
     return unchanged(rest, query)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, I32, I64, U8, lengths, owners, starts
+from aosolve.arrays import I32, I64, U8, lengths, owners, starts
 from aosolve.engine import Answer, Query, Task
 from aosolve.jit import kernel, routine
 from aosolve.model.clauses import Clauses
@@ -18,7 +18,7 @@ from aosolve.model.tables import Tables
 from aosolve.simplify.propagate import Occurrences, occurrences
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import Reduction, asked_about, extended, is_counted, is_projected, unchanged
-from aosolve.simplify.rounding import in_range, nearly_equal
+from aosolve.simplify.rounding import in_range, nearly_equal, slice_ratio
 
 KEPT, SUMMED, MAXIMISED = range(3)
 MERGES, WORK, TOP, HEAD, TAIL = range(5)
@@ -158,19 +158,6 @@ def _slice(tables: Tables, view: _View, slot: int, cells: I64) -> int:
 
 
 @routine
-def _ratio(entries: F64, cells: I64, kept: int, removed: int) -> float:
-    """The positive factor that turns one slice into another, or 0 if there is none."""
-    ratio = 0.0
-    for cell in cells:
-        a, b = entries[cell + kept], entries[cell + removed]
-        if a != 0 and ratio == 0:
-            ratio = b / a
-        if (a == 0) != (b == 0) or (a != 0 and not nearly_equal(a * ratio, b)):
-            return 0.0
-    return ratio
-
-
-@routine
 def _revisit(tables: Tables, view: _View, agenda: _Agenda, t: int) -> None:
     """Pin the slots that a table ignores, and queue its variables."""
     at = agenda.at
@@ -184,7 +171,7 @@ def _revisit(tables: Tables, view: _View, agenda: _Agenda, t: int) -> None:
             if ignored and view.alive[view.state_start[v] + s]:
                 lowest = s if lowest < 0 else lowest
                 ignored = s == lowest or nearly_equal(
-                    _ratio(tables.entries, agenda.cells[:count], lowest * stride, s * stride), 1.0
+                    slice_ratio(tables.entries, agenda.cells[:count], lowest * stride, s * stride), 1.0
                 )
         if ignored:
             view.pinned[slot], view.pinned_at[slot] = lowest, at[MERGES]
@@ -221,7 +208,7 @@ def _merge_variable(
                     offset = clauses.offset[slot - len(view.table)]
                     possible = clauses.truth[offset + kept] == clauses.truth[offset + removed]
                 elif len(cells):
-                    ratio = _ratio(tables.entries, cells, kept * view.stride[slot], removed * view.stride[slot])
+                    ratio = slice_ratio(tables.entries, cells, kept * view.stride[slot], removed * view.stride[slot])
                     if host < 0 or ratio == 0:
                         host, host_ratio, ratio = k, ratio, host_ratio
                     factor *= ratio

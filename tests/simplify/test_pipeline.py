@@ -1,3 +1,6 @@
+import itertools
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -7,6 +10,9 @@ from aosolve.engine import Query, Task
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
+from aosolve.simplify.chain import chain
+from aosolve.simplify.evidence import absorb
+from aosolve.simplify.factorise import factorise
 from aosolve.simplify.pipeline import as_tables, simplify
 
 from enumeration import check_reduction, enumerate_answer
@@ -85,3 +91,49 @@ def test_equivalent_variables_become_one():
     reduction = simplify(problem, Query(Task.MARGINALS))
     assert reduction.problem.sizes.tolist() == [3]
     check_reduction(problem, Query(Task.MARGINALS), reduction)
+
+
+@MANY
+@given(questions() | network_questions())
+def test_factorising_keeps_every_answer(question):
+    reduction = absorb(*question).apply(factorise)
+    assume(np.prod(reduction.problem.sizes, dtype=float) < 3000)
+    check_reduction(*question, reduction)
+
+
+def noisy_or(*parents):
+    off = 0.99 * np.prod([np.where(x, q, 1) for x, q in zip(parents, (0.1, 0.25, 0.7, 0.9, 0.35))], axis=0)
+    return np.stack([off, 1 - off], axis=-1)
+
+
+@pytest.mark.parametrize(
+    ("table", "kind", "arity"),
+    [
+        (np.fromfunction(noisy_or, (2,) * 5), "marginals", 3),
+        (np.fromfunction(noisy_or, (2,) * 5), "mpe", 6),
+        (np.fromfunction(noisy_or, (2,) * 5)[..., 0], "mpe", 1),
+        (np.fromfunction(lambda *x: sum(x) % 2, (2,) * 6), "count", 3),
+        (np.fromfunction(lambda s, a, b, c: c == np.where(s, a, b), (2, 3, 3, 3)), "count", 3),
+    ],
+)
+def test_structured_tables_split(table, kind, arity):
+    problem = Problem(np.array(table.shape, np.int32), Tables.of([(range(table.ndim), table)]))
+    reduction = factorise(problem, QUERIES[kind](None))
+    assert np.diff(reduction.problem.tables.scope_start).max() == arity
+    check_reduction(problem, QUERIES[kind](None), reduction)
+
+
+@settings(max_examples=20)
+@given(seeds, st.sampled_from(list(QUERIES)))
+def test_pairwise_exclusions_become_gates(seed, kind):
+    rng, sizes = np.random.default_rng(seed), np.full(7, 2, np.int32)
+    row = [(v, [rng.integers(2)]) for v in rng.permutation(7)[: rng.integers(5, 8)]]
+    clauses = [
+        *itertools.combinations(row, 2),
+        *([(v, [rng.integers(2)]) for v in rng.permutation(7)[:2]] for _ in "ab"),
+    ]
+    problem = Problem(sizes, clauses=Clauses.of(clauses, sizes))
+    query = QUERIES[kind](random_subset(problem, seed))
+    reduction = absorb(problem, query).apply(partial(chain, exclusions=True))
+    assert reduction.problem.clauses.number < len(clauses) - 9
+    check_reduction(problem, query, reduction)

@@ -10,10 +10,11 @@ from aosolve.arrays import U8
 from aosolve.engine import Progress, Steps
 from aosolve.model.clauses import Clauses
 
-SLICE = 200_000  # propagations
+SLICE = 50_000  # propagations
+PATIENCE = 0.07
 LOADED_AT_ONCE = 10_000  # clauses
 SECONDS_PER_CALL, SECONDS_PER_LITERAL = 1e-5, 1e-7
-SECONDS_PER = {"propagations": 8e-8, "decisions": 1e-7, "conflicts": 5e-6}
+SECONDS_PER = {"propagations": 4e-8, "decisions": 5e-8, "conflicts": 4e-6}
 
 
 def dimacs(literal: int) -> int:
@@ -21,11 +22,17 @@ def dimacs(literal: int) -> int:
 
 
 class Oracle:
-    """Literals are those of `formula`. Once the budget is spent, every question is answered None."""
+    """Literals are those of `formula`. Once the oracle is exhausted, every question is answered None."""
 
     def __init__(self, variables: int, work_seconds: float) -> None:
-        self.solver, self.variables, self.left = Minisat22(), variables, work_seconds
-        self._numbered, self._counted = variables, 0.0
+        self.solver, self.variables, self._numbered = Minisat22(), variables, variables
+        self._budget = work_seconds
+        self._spent = self._counted = self._fruitless = 0.0
+
+    @property
+    def exhausted(self) -> bool:
+        """The budget is spent, or too much of it since the last proof."""
+        return self._spent > self._budget or self._fruitless > PATIENCE * self._budget
 
     def __enter__(self) -> "Oracle":
         return self
@@ -51,16 +58,18 @@ class Oracle:
         self._numbered += 1
         return 2 * self._numbered - 1
 
-    def solve(self, assumed: list[int], share: float = 0.1) -> Steps[bool | None]:
-        """Whether a solution has these literals; None if that takes more than a share of the budget left."""
-        floor, verdict = self.left * (1 - share), None
-        while verdict is None and self.left > max(floor, 0):
-            self.solver.prop_budget(int(min(SLICE, (self.left - floor) / SECONDS_PER["propagations"])) + self.variables)
+    def solve(self, assumed: list[int]) -> Steps[bool | None]:
+        """Whether a solution has these literals."""
+        verdict = None
+        while verdict is None and not self.exhausted:
+            self.solver.prop_budget(SLICE + self.variables)
             # Expecting an interrupt keeps the solver from taking over Python's handler for Ctrl-C.
             verdict = self.solver.solve_limited(list(map(dimacs, assumed)), expect_interrupt=True)
             counters, before = self.solver.accum_stats(), self._counted
             self._counted = sum(counters[name] * seconds for name, seconds in SECONDS_PER.items())
-            yield self._spend(self._counted - before + SECONDS_PER_CALL + self.variables * SECONDS_PER_LITERAL)
+            seconds = self._counted - before + SECONDS_PER_CALL + bool(verdict) * self.variables * SECONDS_PER_LITERAL
+            self._fruitless = 0.0 if verdict is False else self._fruitless + seconds
+            yield self._spend(seconds)
         return verdict
 
     def model(self) -> U8:
@@ -68,5 +77,5 @@ class Oracle:
         return (np.fromiter(self.solver.get_model(), np.int32, self.variables) > 0).view(np.uint8)
 
     def _spend(self, seconds: float) -> Progress:
-        self.left -= seconds
+        self._spent += seconds
         return Progress(seconds)

@@ -59,7 +59,7 @@ def sweep(problem: Problem, query: Query, work_seconds: float) -> Steps[Reductio
     equal = identity(n)
     with Oracle(n, work_seconds) as oracle:
         yield from oracle.load(problem.clauses)
-        satisfiable = yield from oracle.solve([], share=1)
+        satisfiable = yield from oracle.solve([])
         if not satisfiable:
             return unchanged(problem, query) if satisfiable is None else contradiction(query)
         seen = _Witnesses.of(problem, oracle.model())
@@ -79,7 +79,7 @@ def sweep(problem: Problem, query: Query, work_seconds: float) -> Steps[Reductio
         open_ = (equal == identity(n))[:n]
         for v in range(n):
             tried = -1
-            while open_[v] and not seen.flippable[v] and oracle.left > 0:
+            while open_[v] and not seen.flippable[v] and not oracle.exhausted:
                 u = int(((seen.signature[: v + 1] == seen.signature[v]) & (open_ > seen.flippable)[: v + 1]).argmax())
                 if u in (v, tried):
                     break
@@ -96,12 +96,12 @@ def eliminate_defined(problem: Problem, query: Query, work_seconds: float, bound
     """
     with Oracle(len(problem.sizes), work_seconds) as oracle:
         yield from oracle.load(problem.clauses)
-        if not (yield from oracle.solve([], share=1)):
+        if not (yield from oracle.solve([])):
             return unchanged(problem, query)
         seen = _Witnesses.of(problem, oracle.model())
 
         def prove(v: int, clauses: list[list[int]]) -> Steps[bool]:
-            if seen.flippable[v] or oracle.left <= 0:
+            if seen.flippable[v] or oracle.exhausted:
                 return False
             active = oracle.fresh_literal()
             for clause in clauses:
