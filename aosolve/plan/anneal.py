@@ -16,7 +16,7 @@ from aosolve.jit.bits import float_to_bits, multiply_low, popcount, shift_right
 from aosolve.plan.cost import GRADES_PER_BIT, Costs, look_up
 from aosolve.plan.tree import LATE, REPEATED, SEALED, Network, Tree
 
-_WINDOW_STEPS = 1500
+_WINDOW_STEPS, _COSTLY_SHARE = 1500, 0.001
 _BLOCK = 8  # words that are handled together, as one vector where the processor has them
 _FIELD = 21  # bits for each of the three grades that are added up in one word
 _SLICE_SECONDS, _MOVE_SECONDS = 0.005, 17e-9
@@ -51,9 +51,13 @@ def anneal(network: Network, tree: Tree, schedule: Schedule, random: Random) -> 
     core = tree.core()
     if len(core) < 2:
         return child
-    temperatures = _temperatures(schedule, max(int(schedule.seconds / _MOVE_SECONDS / len(core)), _LEAST_SWEEPS))
-    for steps in np.array_split(core, -(-len(core) // _WINDOW_STEPS)):
-        window = _window(network, tree, steps)
+    parts = _costly_parts(tree, core)
+    sweeps = int(schedule.seconds / _MOVE_SECONDS / sum(map(len, parts)))
+    temperatures = _temperatures(schedule, max(sweeps, _LEAST_SWEEPS))
+    position = np.full(2 * m - 1, -1, np.int32)
+    position[core] = np.arange(len(core))
+    for steps in parts:
+        window = _window(network, tree, steps, position)
         sweep_seconds = len(steps) * _MOVE_SECONDS * (0.8 + len(window.grade) / 60)
         stride = 1 + int(_SLICE_SECONDS / sweep_seconds)
         for first in range(0, len(temperatures), stride):
@@ -64,6 +68,14 @@ def anneal(network: Network, tree: Tree, schedule: Schedule, random: Random) -> 
     return child
 
 
+def _costly_parts(tree: Tree, core: I32) -> list[I32]:
+    """Stretches of consecutive steps, but for those that cost little beside the dearest."""
+    parts = np.array_split(core, -(-len(core) // _WINDOW_STEPS))
+    seconds = [tree.seconds[steps].sum() for steps in parts]
+    least = _COSTLY_SHARE * max(seconds)
+    return [steps for steps, own in zip(parts, seconds) if own >= least]
+
+
 def _temperatures(schedule: Schedule, sweeps: int) -> F64:
     """A sweep tries one move at each step. Most cool from hot to cold, where the shape is decided, then a few to 0."""
     _, hot, cold = schedule
@@ -71,12 +83,11 @@ def _temperatures(schedule: Schedule, sweeps: int) -> F64:
     return np.concatenate([1 / np.linspace(1 / hot, 1 / cold, sweeps), np.linspace(cold, 0, quench)])
 
 
-def _window(network: Network, tree: Tree, steps: I32) -> _Window:
+def _window(network: Network, tree: Tree, steps: I32, position: I32) -> _Window:
+    """`position` is each node's place in the core, or -1."""
     number, m = len(steps), len(tree.sequence) + 1
-    local = np.full(2 * m - 1, -1, np.int32)
-    local[steps] = np.arange(number)
     operands = tree.child.reshape(-1, 2)[steps - m].ravel()
-    child = local[operands]
+    child = position[operands] - position[steps[0]]
     is_leaf = (child < 0) | (tree.flags[operands] & SEALED > 0)
     node = np.concatenate([steps, operands[is_leaf]])
     child[is_leaf] = np.arange(number, len(node))

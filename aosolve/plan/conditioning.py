@@ -12,7 +12,7 @@ from aosolve.plan.contraction import Plan
 from aosolve.plan.cost import BRANCH_SECONDS, ENTRY_BYTES, FRESH_BYTE_SECONDS
 from aosolve.plan.tree import CONDITIONED, EARLY, LATE, REPEATED, Network, Tree
 
-MOST_BITS = 256  # a table or a number of branches beyond 2**256 is not worth estimating
+_MOST_BRANCHES = 2.0**48
 _CACHED_BYTES = 4 << 20  # smaller tables are no quicker
 _PATIENCE = 1  # variables that may fail to save time before the next one does
 
@@ -35,10 +35,9 @@ def plan_of(network: Network, tree: Tree, late: np.ndarray) -> Plan:
 
 
 def seconds_of(network: Network, tree: Tree) -> float:
-    if (branches := network.branches()) > 2.0**MOST_BITS:
-        return math.inf
+    first_touch = FRESH_BYTE_SECONDS * bytes_of(network, tree)
     each_branch = BRANCH_SECONDS + tree.seconds[tree.flags & REPEATED > 0].sum()
-    return float(tree.seconds.sum() + (branches - 1) * each_branch + FRESH_BYTE_SECONDS * bytes_of(network, tree))
+    return float(tree.total_seconds() + (network.branches() - 1) * each_branch + first_touch)
 
 
 def bytes_of(network: Network, tree: Tree) -> float:
@@ -50,11 +49,16 @@ def bytes_of(network: Network, tree: Tree) -> float:
     return float(ENTRY_BYTES * live)
 
 
-def condition(network: Network, tree: Tree, memory_bytes: float) -> Steps[Fitted]:
-    """Condition on more variables until the tree fits or none is left, and then for as long as that saves time."""
+def condition(network: Network, tree: Tree, memory_bytes: float) -> Steps[Fitted | None]:
+    """Condition on more variables until the tree fits or none is left, and then for as long as that saves time.
+
+    None if it would take more branches than could ever be run.
+    """
     best, misses = None, 0
     while True:
         size, seconds = bytes_of(network, tree), seconds_of(network, tree)
+        if network.branches() * max(size / memory_bytes, 1) > _MOST_BRANCHES:
+            return best
         if size <= memory_bytes:
             if best is None or seconds < best.seconds:
                 best, misses = Fitted(network, tree, seconds), 0
@@ -87,8 +91,6 @@ def release(network: Network, whole: Network, random: Random) -> Network:
 def _choose(network: Network, tree: Tree, excess: float) -> np.ndarray:
     """The variables of the largest tables that most of the time is spent on, since those repeat the least work."""
     used = (network.role != CONDITIONED) & (lengths(network.graph.member_start) > 0) & (network.bits > 0)
-    if seconds_of(network, tree) == math.inf:
-        return used.nonzero()[0]
     nodes, entries = np.arange(len(tree.bits)), _entries(tree)
     variables = tree.variables_of(nodes)
 
@@ -109,4 +111,4 @@ def _choose(network: Network, tree: Tree, excess: float) -> np.ndarray:
 
 
 def _entries(tree: Tree) -> F64:
-    return np.exp2(np.minimum(tree.bits, MOST_BITS))
+    return np.exp2(np.minimum(tree.bits, 500))

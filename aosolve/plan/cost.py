@@ -13,11 +13,11 @@ GRADES_PER_BIT = 12  # a size is measured by its grade, 12 × log2, in which 2, 
 _GRADES = 256 * GRADES_PER_BIT
 
 ENTRY_BYTES = 8
-FRESH_BYTE_SECONDS = 0.5e-9  # the first touch of memory costs more than most steps do
+FRESH_BYTE_SECONDS = 0.8e-9  # the first touch of memory costs more than most steps do
 BRANCH_SECONDS = 1.5e-4  # to assign the conditioned variables and propagate
 
 # Times relative to a sum: of the arithmetic, and of everything else.
-_SLOWDOWNS = {Task.MARGINALS: (3.5, 3.5), Task.MAXIMUM: (2.2, 1.5), Task.SAMPLES: (1.6, 1.6)}
+_SLOWDOWNS = {Task.MARGINALS: (3.3, 3.3), Task.MAXIMUM: (1.8, 1.2), Task.SAMPLES: (1.4, 1.4)}
 
 
 class Costs(NamedTuple):
@@ -38,5 +38,5 @@ def costs_of(task: Task) -> Costs:
     bits = np.arange(_GRADES) / GRADES_PER_BIT
     entries, uncached = np.exp2(bits), ((bits - 16) / 6).clip(0, 1)
     arithmetic, traffic = _SLOWDOWNS.get(task, (1, 1))
-    multiply, store = arithmetic * 0.03e-9 * entries, traffic * (0.6e-9 + 1.0e-9 * uncached) * entries
+    multiply, store = arithmetic * 0.03e-9 * entries, traffic * (0.45e-9 + 1.0e-9 * uncached) * entries
     return Costs(multiply, store, traffic * 0.3e-6, task in _SLOWDOWNS, task is Task.MARGINALS)

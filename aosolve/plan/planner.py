@@ -8,7 +8,7 @@ import numpy as np
 from aosolve.arrays import I32, lengths
 from aosolve.engine import Progress, Query, Settings, Steps, finish
 from aosolve.model.problem import Scopes
-from aosolve.plan.conditioning import MOST_BITS, Fitted, condition, plan_of, release
+from aosolve.plan.conditioning import Fitted, condition, plan_of, release
 from aosolve.plan.contraction import Plan
 from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.plan.ordering import POSTPONED, greedy_order, postpone
@@ -16,10 +16,10 @@ from aosolve.plan.pseudo_tree import PseudoTree, tree_of
 from aosolve.plan.rule import Rule, uniform
 from aosolve.plan.tree import LATE, Network, Tree, bucket_children, hosts, survey
 
-_PATIENCE = 0.08  # planning ends when it has gone on for this share of the predicted run without a gain
-_GAIN = 0.85  # the ratio of predicted times that counts as one
-_NEGLIGIBLE_SECONDS = 0.006  # a run this short does not repay loading the annealer
-_MOST_SCOPE_ENTRIES = 20_000_000
+_PATIENCE = 0.08  # planning ends when it has gone on for this share of the predicted run without a clear gain
+_CLEAR_GAIN = 0.88  # as a ratio of predicted times
+_NEGLIGIBLE_SECONDS = 0.005  # a run this short does not repay loading the annealer
+_MOST_WIDTH, _MOST_SCOPE_ENTRIES = 200, 40_000_000  # past these, no tree is written down
 
 # The rounds take these in turn: the tree to anneal, and the temperatures. Sparse networks gain most when hot, dense
 # ones when cool.
@@ -52,78 +52,93 @@ def bucket_plan(sizes: I32, scopes: Scopes, query: Query, buckets: PseudoTree) -
 
 
 class Planner:
-    """Plans the contraction of tables with these scopes, in turns of any length."""
+    """Plans the contraction of tables with these scopes, in turns of any length.
+
+    It keeps two trees: the cheapest with nothing conditioned, and the cheapest that fits in memory. Conditioning the
+    first is put off while it is still improving fast.
+    """
 
     def __init__(self, sizes: I32, scopes: Scopes, query: Query, settings: Settings) -> None:
         self.spent = 0.0  # nominal seconds
         self._memory_bytes, self._random = max(settings.memory_bytes, 1), Random(settings.seed)
         self._network = Network.of(sizes, scopes, query)
         self._late, self._host = self._network.role == LATE, hosts(self._network.graph)
-        self._whole: Tree | None = None  # the cheapest tree with nothing conditioned
-        self._fitted: Fitted | None = None  # the cheapest that fits in memory
-        self._is_offered = False  # the whole tree has been conditioned and compared
-        self._rounds = 0
-        self._last_gain = (0.0, math.inf)  # the seconds spent, and those predicted then
+        self._whole: Tree | None = None
+        self._untried: Tree | None = None  # the whole tree, until it has been conditioned
+        self._fitted: Fitted | None = None
+        self._plan: Plan | None = None  # of the fitted tree, once asked for
+        self._rounds, self._spent_at_gain = 0, 0.0
 
     @property
     def best(self) -> Plan:
         """The quickest plan so far. It fits in memory; if it is far out of reach, its seconds are infinite."""
         finish(self.improve(0))
-        finish(self._offer_whole())
-        return plan_of(*self._fitted[:2], self._late) if self._fitted else _enumeration(self._network)
+        finish(self._fit_whole())
+        if self._plan is None:
+            self._plan = plan_of(*self._fitted[:2], self._late) if self._fitted else _enumeration(self._network)
+        return self._plan
 
     @property
     def seconds(self) -> float:
         """About those of `best`, without the work of choosing its conditioned variables."""
         fitted = self._fitted.seconds if self._fitted else math.inf if len(self._host) else 0.0
-        return fitted if self._is_offered or self._whole is None else min(fitted, float(self._whole.seconds.sum()))
+        return min(fitted, self._untried.total_seconds()) if self._untried else fitted
 
     @property
     def settled(self) -> bool:
         """Whether more planning is unlikely to save the time that it takes."""
-        if self._whole is None or len(self._whole.core()) < 2:
-            return self._rounds > 0
-        return self.seconds < max((self.spent - self._last_gain[0]) / _PATIENCE, _NEGLIGIBLE_SECONDS)
+        return self._untried is None and self._is_stalled()
 
     def improve(self, work_seconds: float) -> Steps[None]:
         """Plan for about this long, or until settled; in any case until there is a plan."""
         stop = self.spent + work_seconds
         while not self._rounds or (self.spent < stop and not self.settled):
-            for progress in self._round():
+            for progress in self._fit_whole() if self._is_stalled() else self._round():
                 self.spent += progress.work
                 yield progress
-            if self.seconds < _GAIN * self._last_gain[1]:
-                self._last_gain = self.spent, self.seconds
+
+    def _is_stalled(self) -> bool:
+        if self._whole is None or len(self._whole.core()) < 2:
+            return self._rounds > 0
+        unavoidable = len(self._host) * self._network.costs.step_seconds
+        worth = max((self.spent - self._spent_at_gain) / _PATIENCE, _NEGLIGIBLE_SECONDS, 20 * self._whole.work())
+        return self.seconds - unavoidable < worth
 
     def _round(self) -> Steps[None]:
         source, hot, cold = _ROUNDS[(self._rounds - 1) % len(_ROUNDS)]
+        if source == _CONDITIONED:
+            yield from self._fit_whole()
         if self._whole is None:
-            self._whole = (yield from self._start(0.0)) if len(self._host) else None
-        elif source == _CONDITIONED:
-            yield from self._offer_whole()
-            assert self._fitted is not None
+            self._keep_whole((yield from self._start(0.0)) if len(self._host) else None)
+        elif source == _CONDITIONED and self._fitted:
             network = release(self._fitted.network, self._network, self._random)
             tree = yield from self._annealed(network, self._fitted.tree.under(network), hot, cold)
-            yield from self._offer(network, tree)
-            self._consider(tree.under(self._network))
+            yield from self._fit(network, tree)
+            self._keep_whole(tree.under(self._network))
         else:
             tree = ((yield from self._start(1.0)) if source == _NEW else None) or self._whole
-            self._consider((yield from self._annealed(self._network, tree, hot, cold)))
+            self._keep_whole((yield from self._annealed(self._network, tree, hot, cold)))
         self._rounds += 1
 
-    def _consider(self, whole: Tree) -> None:
-        if self._whole is None or whole.seconds.sum() < self._whole.seconds.sum():
-            self._whole, self._is_offered = whole, False
+    def _keep_whole(self, tree: Tree | None) -> None:
+        if tree and (self._whole is None or self._gains(tree.total_seconds(), self._whole.total_seconds())):
+            self._whole = self._untried = tree
 
-    def _offer_whole(self) -> Steps[None]:
-        if self._whole is not None and not self._is_offered:
-            yield from self._offer(self._network, self._whole)
-            self._is_offered = True
+    def _fit_whole(self) -> Steps[None]:
+        if self._untried:
+            yield from self._fit(self._network, self._untried)
+            self._untried = None
 
-    def _offer(self, network: Network, tree: Tree) -> Steps[None]:
+    def _fit(self, network: Network, tree: Tree) -> Steps[None]:
         fitted = yield from condition(network, tree, self._memory_bytes)
-        if self._fitted is None or fitted.seconds < self._fitted.seconds:
-            self._fitted = fitted
+        if fitted and (self._fitted is None or self._gains(fitted.seconds, self._fitted.seconds)):
+            self._fitted, self._plan = fitted, None
+
+    def _gains(self, seconds: float, before: float) -> bool:
+        """Whether it is quicker at all. Only a clear gain renews the patience."""
+        if seconds < _CLEAR_GAIN * before:
+            self._spent_at_gain = self.spent
+        return seconds < before
 
     def _start(self, noise: float) -> Steps[Tree | None]:
         """The tree of a randomised min-fill order, unless it is too wide to write down."""
@@ -134,7 +149,7 @@ class Planner:
         yield from greedy_order(network.graph, Rule(weight, bias, 1.0, 1 + 3 * noise), order)
         buckets = tree_of(network.graph, postpone(order, self._late))
         entries = _scope_entries(network, buckets)
-        if buckets.width > MOST_BITS or entries > _MOST_SCOPE_ENTRIES + 32 * len(network.graph.var):
+        if buckets.width > _MOST_WIDTH or entries > _MOST_SCOPE_ENTRIES + 32 * len(network.graph.var):
             return None
         tree = survey(network, bucket_children(network.graph, self._host, buckets), entries)
         yield Progress(2 * tree.work())

@@ -56,6 +56,9 @@ class Tree(NamedTuple):
     peak: F64  # the most entries that are live while the node's subtree runs
     flags: U8
 
+    def total_seconds(self) -> float:
+        return float(self.seconds.sum())
+
     def work(self) -> float:
         """The nominal seconds that surveying it takes."""
         return 60e-6 + 30e-9 * len(self.bits) + 4e-9 * len(self.var)

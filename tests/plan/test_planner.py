@@ -76,13 +76,13 @@ def test_little_memory_costs_time_in_proportion():
 
 
 def test_turns_resume_and_never_make_the_plan_worse():
-    sizes, lists = grid(40, 40)
+    sizes, lists = grid(34, 34)
     planner = Planner(sizes, scopes_of(lists), SUM, Settings())
     seconds = [planner.best.seconds]
     for _ in range(3):
         before = planner.spent
         finish(planner.improve(0.02))
-        assert 0.02 <= planner.spent - before < 0.1
+        assert 0.02 <= planner.spent - before < 0.06
         seconds.append(planner.best.seconds)
     assert seconds == sorted(seconds, reverse=True)
     assert seconds[-1] < seconds[0]
