@@ -147,7 +147,9 @@ def _same(part: str, row: Row, other: Row) -> bool:
 
 
 def label(row: Row, settings: Iterable[str] = ("algorithm", "space", "i_bound")) -> str:
-    return " ".join(filter(None, (setting_label(key, row.get(key)) for key in settings)))
+    """The space is named only for search."""
+    is_search = str(row.get("algorithm", "ao-")).startswith("ao-")
+    return " ".join(filter(None, (setting_label(key, row.get(key)) for key in settings if key != "space" or is_search)))
 
 
 def setting_label(key: str, value: object) -> str:

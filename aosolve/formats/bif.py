@@ -1,7 +1,7 @@
 """The Bayesian Interchange Format. Python reads the declarations, and one kernel call places all the keyed rows."""
 
 import math
-from bisect import bisect_right
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,8 @@ CLASSES = byte_classes(spaces=b",|", symbols=b"{}()[];", quotes=b'"')
 QUOTED = rb'"(?:[^"\\\n]|\\.)*+"?'
 PROPERTY = rb'(?<=[{;/\n])[ \t]*+(?i:property)\s(?:"[^"\n]*+"|[^;])*+(?:;|\Z)'
 IGNORED = rb"(" + QUOTED + rb")|//[^\n]*|" + BLOCK_COMMENT + rb"|" + PROPERTY
-OPEN, CLOSE, SEMICOLON, QUOTE = b'();"'
+LAST_ROW_END = re.compile(rb";(?!\()")  # among the tokens' first bytes
+CLOSE, SEMICOLON, QUOTE = b');"'
 PLACED, NO_SUCH_STATE, NO_CLOSE, NO_PROBABILITY, NO_SEMICOLON, REPEATED_ROW = range(6)
 
 
@@ -44,8 +45,6 @@ class _Reader:
         self.runs: list[int] = []  # of keyed rows: the table, the first token and the end, for each in turn
         self.whole: list[tuple[int, range]] = []  # each `table`: its number and its tokens
         self.defaults: list[tuple[int, range]] = []
-        following = tokens.semicolons[tokens.semicolons < tokens.number - 1] + 1
-        self.run_ends = [*following[tokens.first_bytes[following] != OPEN].tolist(), tokens.number]
 
     def network(self) -> Network:
         tokens = self.tokens
@@ -57,9 +56,9 @@ class _Reader:
             elif word == b"probability":
                 self.probability()
             elif word == b"network":
-                tokens.names_until(b"{", "the network's name")
+                tokens.until(b"{")
                 while not tokens.accept(b"}"):
-                    tokens.statement()
+                    tokens.until(b";")
             elif word in b"{}":  # any other text may stand between blocks
                 raise tokens.error(
                     "this brace belongs to no `network`, `variable` or `probability` block", tokens.at - 1
@@ -69,17 +68,14 @@ class _Reader:
     def variable(self) -> None:
         tokens = self.tokens
         first, name = tokens.at, tokens.name("a variable's name")
-        tokens.expect(b"{")
-        tokens.expect(b"type")
+        tokens.expect(b"{", b"type")
         if tokens.peek() == b"continuous":
             raise tokens.error(f"{name!r} is continuous, and only discrete variables are supported in BIF")
-        tokens.expect(b"discrete")
-        tokens.expect(b"[")
+        tokens.expect(b"discrete", b"[")
         size = tokens.integer("the number of states")
-        tokens.expect(b"]")
-        tokens.expect(b"{")
+        tokens.expect(b"]", b"{")
         self.first_state.append(tokens.at)
-        states = tokens.names_until(b"}", "a state")
+        states = tokens.names_at(tokens.until(b"}"), "a state or '}'")
         if len(states) != size:
             raise tokens.error(f"{name!r} declares {size:,} states and lists {len(states):,}", tokens.at - 1)
         tokens.accept(b";")
@@ -89,12 +85,16 @@ class _Reader:
     def probability(self) -> None:
         tokens, table = self.tokens, len(self.declared.families)
         tokens.expect(b"(")
-        first, child = tokens.at, tokens.name("a variable")
-        self.declared.add_family(child, tokens.names_until(b")", "a parent"), tokens.begin[first])
+        family = tokens.until(b")")
+        if not family:
+            raise tokens.unexpected("a variable", family.start)
+        child, *parents = tokens.names_at(family, "a variable or ')'")
+        self.declared.add_family(child, parents, tokens.begin[family.start])
         tokens.expect(b"{")
         while (word := tokens.peek()) != b"}":
             if word == b"(":
-                end = self.run_ends[bisect_right(self.run_ends, tokens.at)]
+                last = LAST_ROW_END.search(tokens.initials, tokens.at)
+                end = last.end() if last else tokens.number
                 self.runs += table, tokens.at, end
                 tokens.at = end
             elif word in (b"table", b"default"):
@@ -102,7 +102,7 @@ class _Reader:
                 if listed and listed[-1][0] == table:
                     raise tokens.error(f"a second `{word.decode()}` for {child!r}")
                 tokens.at += 1
-                listed.append((table, tokens.statement()))
+                listed.append((table, tokens.until(b";")))
             else:
                 raise tokens.unexpected("'table', 'default', a row of states in brackets, or '}'")
         tokens.at += 1

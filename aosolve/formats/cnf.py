@@ -1,7 +1,6 @@
 """DIMACS CNF, standing alone or laid over a network's variables."""
 
 import re
-import string
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,8 @@ from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
 from aosolve.model.variables import Variables, true_state
 
-DIMACS = byte_classes(lines=string.ascii_letters.encode() + b"%#")
+LETTERS = b"abcdefghijklmnopqrstuvwxyz"
+DIMACS = byte_classes(lines=LETTERS + LETTERS.upper() + b"%#")
 
 
 class Formula(NamedTuple):

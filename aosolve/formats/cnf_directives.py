@@ -120,8 +120,8 @@ class Directives:
             weights = self._by_literal(lines, n, unlisted=0.5, is_cachet=True)
         else:
             weights = self._by_literal(lines, n, unlisted=1.0, is_cachet=False)
-        weighted = (weights != 1).any(axis=1).nonzero()[0]
-        weighted = weighted if shown is None else np.intersect1d(weighted, shown)
+        matters = (weights != 1).any(axis=1)
+        weighted = matters.nonzero()[0] if shown is None else shown[matters[shown]]
         start = np.arange(len(weighted) + 1)
         return Tables(start, weighted.astype(np.int32), 2 * start, weights[weighted].ravel())
 

@@ -37,7 +37,7 @@ def _graph(tokens: Tokens) -> tuple[int, I32]:
     tokens.at += 1
     n, declared = tokens.variable_count(), tokens.integer("the number of edges")
     heads = np.arange(tokens.at, tokens.number, 3)
-    is_edge = (tokens.first_bytes[heads] | 32 == ord("e")) & (tokens.scan.end[heads] - tokens.scan.begin[heads] == 1)
+    is_edge = np.frombuffer(tokens.initials[tokens.at :: 3].lower(), np.uint8) == ord("e")
     if not is_edge.all() or tokens.left % 3:
         raise tokens.unexpected("a line `e VERTEX VERTEX`", tokens.number if is_edge.all() else heads[is_edge.argmin()])
     # Some headers count each edge in both directions.
@@ -46,7 +46,8 @@ def _graph(tokens: Tokens) -> tuple[int, I32]:
             f"the header declares {declared:,} edges, and the file ends after {len(heads):,}", tokens.number
         )
     ends = np.sort(tokens.integers_at(np.column_stack([heads + 1, heads + 2]), "a vertex", 1, n) - 1)
-    return n, np.column_stack(np.divmod(np.unique(ends @ [n, 1]), max(n, 1))).astype(np.int32)
+    ends = ends[np.lexsort(ends.T[::-1])]
+    return n, ends[np.diff(ends, axis=0, prepend=-1).any(axis=1)]
 
 
 def _differences(sizes: I32, edges: I32, colours: int) -> Problem:

@@ -1,8 +1,10 @@
 """Ergo: sizes, each variable's parents, the tables as in UAI, and then, optionally, names and labels."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from aosolve.arrays import I32
+from aosolve.arrays import I32, starts
 from aosolve.formats.declarations import Declarations
 from aosolve.formats.text import BLOCK_COMMENT, Source
 from aosolve.formats.tokens import Tokens
@@ -30,8 +32,8 @@ def _variables(tokens: Tokens, sizes: I32) -> Variables:
     n, states = len(sizes), int(sizes.sum())
     if tokens.left not in (n, n + states):
         raise tokens.error(f"expected {n:,} names and {states:,} labels after the tables, found {tokens.left:,} words")
-    declared, names = Declarations(tokens.source), tokens.take(n, "a name").tolist()
-    for k, size in zip(names, sizes.tolist()):
-        labels = [tokens.name("a label") for _ in range(size)] if tokens.left else list(map(str, range(size)))
-        declared.add_variable(tokens.name_at(k, "a name"), labels, tokens.begin[k])
+    declared, words = Declarations(tokens.source), tokens.names_at(range(tokens.at, tokens.number), "a name")
+    for v, (first, end) in enumerate(pairwise((n + starts(sizes)).tolist())):
+        labels = words[first:end] or list(map(str, range(end - first)))
+        declared.add_variable(words[v], labels, tokens.begin[tokens.at + v])
     return declared.variables()

@@ -26,11 +26,11 @@ def read(source: Source) -> Network:
     declared, entries = Declarations(tokens.source), []
     is_class = tokens.accept(b"class")
     if is_class:
-        tokens.names_until(b"{", "the name of the class")
+        tokens.until(b"{")
     while tokens.left and not (is_class and tokens.accept(b"}")):
         offset = tokens.begin[tokens.at]
         if tokens.raw(tokens.at + 1) == b"=":
-            tokens.statement()
+            tokens.until(b";")
         elif tokens.peek() in REFUSED:
             raise tokens.error(REFUSED[tokens.peek()])
         elif tokens.accept(b"node"):
@@ -39,7 +39,7 @@ def read(source: Source) -> Network:
             declared.add_variable(name, _states(tokens, _attributes(tokens)), offset)
         elif tokens.accept(b"potential"):
             child = tokens.name("a node")
-            declared.add_family(child, tokens.names_until(b"{", "a parent"), offset)
+            declared.add_family(child, tokens.names_at(tokens.until(b"{"), "a parent or '{'"), offset)
             attributes = _attributes(tokens)
             if b"data" not in attributes:
                 cause = "has no `data`; tables given only by expressions are not supported"
@@ -61,15 +61,13 @@ def _attributes(tokens: Tokens) -> dict[bytes, range]:
     while not tokens.accept(b"}"):
         name = tokens.name("an attribute or '}'").lower().encode()
         tokens.expect(b"=")
-        attributes[name] = tokens.statement()
+        attributes[name] = tokens.until(b";")
     return attributes
 
 
 def _states(tokens: Tokens, attributes: dict[bytes, range]) -> list[str]:
     """Numbered and interval nodes may leave their labels empty, and are then named by their values."""
-    labels, values = (
-        [tokens.name_at(k, "a state") for k in attributes.get(key, ())] for key in (b"states", b"state_values")
-    )
+    labels, values = (tokens.names_at(attributes.get(key, range(0)), "a state") for key in (b"states", b"state_values"))
     if any(labels):
         return labels
     if len(values) == len(labels) + 1 > 1:

@@ -17,6 +17,7 @@ Path: TypeAlias = str | os.PathLike[str]
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", b"BZh": "bz2"}  # by first bytes, so that pipes work too
 COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
 CHUNK_BYTES = 1 << 24
+NOT_TEXT = "this is not UTF-8 text; save the file as UTF-8"
 BLOCK_COMMENT = rb"/\*(?s:.*?)(?:\*/|\Z)"
 
 
@@ -56,12 +57,6 @@ class Source:
     def error_on_line(self, message: str, line: int | None) -> InputError:
         return InputError(f"{self.name}: {message}" if line is None else f"{self.name}, line {line}: {message}")
 
-    def decode(self, begin: int, end: int) -> str:
-        try:
-            return self.data[begin:end].decode()
-        except UnicodeDecodeError as error:
-            raise self.error("this is not UTF-8 text; save the file as UTF-8", begin + error.start) from None
-
     def without(self, pattern: bytes, marks: Sequence[bytes]) -> "Source":
         """With each match blanked and its line breaks kept; what matches the pattern's first group stays.
 
@@ -84,7 +79,10 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     source = Source.open(path)
-    return source.decode(0, len(source.data))
+    try:
+        return source.data.decode()
+    except UnicodeDecodeError as error:
+        raise source.error(NOT_TEXT, error.start) from None
 
 
 def split_suffix(path: Path) -> tuple[str, str]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect_left
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +10,10 @@ from aosolve.arrays import F64, I32, I64, U8, lengths, starts
 from aosolve.errors import InputError
 from aosolve.formats.limits import MOST_STATES, MOST_VARIABLES
 from aosolve.formats.scanner import byte_classes, find_records, scan
-from aosolve.formats.text import Source
+from aosolve.formats.text import NOT_TEXT, Source
 
 WHITESPACE = byte_classes()
+PUNCTUATION = b"{};"
 
 
 class Tokens:
@@ -50,50 +50,50 @@ class Tokens:
         return self.error(f"expected {what}, found {found}", k)
 
     def peek(self) -> bytes:
-        return self.raw(self.at).lower()
+        k = self.at
+        return self.source.data[self.begin[k] : self.end[k]].lower() if k < self.number else b""
 
     def accept(self, word: bytes) -> bool:
         """Pass over the next token if it is this symbol, or this keyword in any case."""
-        found = self.raw(self.at).lower() == word
+        found = self.peek() == word
         self.at += found
         return found
 
-    def expect(self, word: bytes) -> None:
-        if not self.accept(word):
-            raise self.unexpected(repr(word.decode()))
+    def expect(self, *words: bytes) -> None:
+        data, begin, end = self.source.data, self.begin, self.end
+        for k, word in enumerate(words, self.at):
+            if k == self.number or data[begin[k] : end[k]].lower() != word:
+                raise self.unexpected(repr(word.decode()), k)
+        self.at += len(words)
 
     @cached_property
-    def first_bytes(self) -> U8:
-        return np.frombuffer(self.source.data, np.uint8).take(self.scan.begin)
+    def initials(self) -> bytes:
+        """The first byte of each token, in which a symbol is quick to find."""
+        return np.frombuffer(self.source.data, np.uint8).take(self.scan.begin).tobytes()
 
-    @cached_property
-    def semicolons(self) -> I64:
-        return (self.first_bytes == ord(";")).nonzero()[0]
-
-    def statement(self) -> range:
-        """The positions of the tokens before the next semicolon, which is passed too."""
-        k = bisect_left(self.semicolons.data, self.at)
-        if k == len(self.semicolons):
-            raise self.unexpected("';'", self.number)
-        positions = range(self.at, self.semicolons[k])
-        self.at = positions.stop + 1
-        return positions
+    def until(self, symbol: bytes) -> range:
+        """The positions of the tokens before the next such symbol, which is passed too."""
+        if (stop := self.initials.find(symbol, self.at)) < 0:
+            raise self.error(f"the file ends too soon: expected {symbol.decode()!r} after this")
+        first, self.at = self.at, stop + 1
+        return range(first, stop)
 
     def name(self, what: str) -> str:
         self.at += 1
-        return self.name_at(self.at - 1, what)
+        return self.names_at(range(self.at - 1, self.at), what)[0]
 
-    def name_at(self, k: int, what: str) -> str:
-        """A word, or a quoted string."""
-        if self.raw(k) in (b"", b"{", b"}", b"(", b")", b"[", b"]", b";"):
-            raise self.unexpected(what, k)
-        name = self.source.decode(self.begin[k], self.end[k])
-        return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if name[0] == '"' else name
-
-    def names_until(self, symbol: bytes, what: str) -> list[str]:
-        names, what = [], f"{what} or {symbol.decode()!r}"
-        while not self.accept(symbol):
-            names.append(self.name(what))
+    def names_at(self, positions: range, what: str) -> list[str]:
+        """Words, or quoted strings."""
+        data, begin, end = self.source.data, self.begin, self.end
+        initials = self.initials[positions.start : positions.stop]
+        if len(initials.translate(None, PUNCTUATION)) < len(positions):
+            raise self.unexpected(what, next(k for k in positions if self.initials[k : k + 1] in PUNCTUATION))
+        try:
+            names = [data[begin[k] : end[k]].decode() for k in positions]
+        except UnicodeDecodeError:
+            raise self.error(NOT_TEXT, positions.start) from None
+        if b'"' in initials:
+            return [re.sub(r'\\(["\\])', r"\1", name[1:-1]) if name[0] == '"' else name for name in names]
         return names
 
     def integer(self, what: str, least: float = 0, most: float = math.inf) -> int:

@@ -9,7 +9,7 @@ from aosolve.arrays import F64, I32, flatten, starts
 from aosolve.formats.constraints import state_clauses
 from aosolve.formats.limits import MOST_IMPLIED_ENTRIES
 from aosolve.formats.text import Source
-from aosolve.formats.tokens import Tokens
+from aosolve.formats.tokens import Tokens, excerpt
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
 from aosolve.model.relations import Relations
@@ -54,9 +54,7 @@ def _cost_function(tokens: Tokens, sizes: I32, shared: list[CostFunction]) -> Co
     if len(set(scope.tolist())) < arity:
         raise tokens.error("a variable is in this scope twice", first)
     if tokens.peek() == b"-1":
-        raise tokens.error(
-            f"cost functions given by keyword ({tokens.name_at(tokens.at + 1, 'a keyword')!r}) are not supported"
-        )
+        raise tokens.error(f"cost functions given by keyword ({excerpt(tokens.raw(tokens.at + 1))}) are not supported")
     default, count = tokens.integer("a default cost"), tokens.integer("the number of tuples", -len(shared))
     if count < 0:
         function = shared[-count - 1]._replace(token=first, scope=scope)

@@ -87,7 +87,7 @@ def _cluster(address: str, memory_bytes: int) -> Iterator[Pool]:
     name = f"aosolve-{uuid.uuid4()}"
     with client:
         try:
-            yield Pool(client.get_executor(pure=False), slots, memory, Remembered(_Cancelled(name), False))
+            yield Pool(client.get_executor(pure=False), slots, memory, Remembered(partial(_is_set, name), False))
         except (distributed.KilledWorker, CancelledError) as error:
             raise AosolveError(f"the Dask cluster lost a job: {error}") from None
         finally:
@@ -95,13 +95,10 @@ def _cluster(address: str, memory_bytes: int) -> Iterator[Pool]:
                 distributed.Event(name, client).set()
 
 
-class _Cancelled(NamedTuple):
-    event: str
+def _is_set(event: str) -> bool:
+    import distributed
 
-    def __call__(self) -> bool:
-        import distributed
-
-        return distributed.Event(self.event, distributed.get_client()).is_set()
+    return distributed.Event(event, distributed.get_client()).is_set()
 
 
 class Remembered:
