@@ -12,6 +12,7 @@ from aosolve.simplify.reduction import Reduction, asked_about, extended, unchang
 from aosolve.simplify.tabulate import dense_sizes
 
 MOST_ENTRIES = 64
+MOST_FOR_MIN_FILL = 10_000  # occurrences of variables
 AT_MOST_ONE, AT_LEAST_ONE = range(2)
 # Tables of (x, y, z), by the kind of row and the states that make the literals hold. A gate sets z to x or y.
 GATE = np.fromfunction(
@@ -124,7 +125,8 @@ def _tree_ranks(rest: Problem, rows: Clauses) -> I64:
     n, (start, var) = len(rest.sizes), rest.scopes()
     pairs = np.column_stack([rows.var, n + owners(rows.start)]).ravel()
     scopes = Scopes(np.append(start, start[-1] + np.arange(2, len(pairs) + 1, 2)), np.append(var, pairs))
-    return finish(find_order(_with_booleans(rest.sizes, rows.number), scopes, Settings(), restarts=1)).argsort()
+    settings = Settings(order="minfill" if len(scopes.var) < MOST_FOR_MIN_FILL else "mindegree")
+    return finish(find_order(_with_booleans(rest.sizes, rows.number), scopes, settings, restarts=1)).argsort()
 
 
 def _uniform_tables(scopes: np.ndarray, entry_start: I64, entries: np.ndarray) -> Tables:

@@ -24,7 +24,7 @@ from aosolve.simplify.rounding import nearly_equal, slice_ratio
 
 TABLES, VARIABLES = range(2)
 OPEN, FINAL, SPLIT = range(3)
-MOST_CLASSES = 64
+MOST_CLASSES = 16
 FARTHEST_PAIR = 4  # in a scope: trying every pair would cost the square of the arity for each entry
 MOST_SHARED = 32  # of a variable's partitions that are searched for an equal one
 MIXTURE_TOLERANCE = 2.0**-42  # wider than usual, since a noisy OR's own entries were rounded by a subtraction

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from aosolve.arrays import lengths
-from aosolve.engine import Answer, Query, Task
+from aosolve.engine import Answer, Query, Settings, Task
 from aosolve.model.problem import Problem
 from aosolve.simplify.equivalence import identify_equivalent
 from aosolve.simplify.evidence import absorb
@@ -22,10 +22,10 @@ from aosolve.simplify.reduction import (
     unchanged,
 )
 from aosolve.simplify.states import merge_states
-from aosolve.simplify.tabulate import dense_sizes, tabulate
+from aosolve.simplify.tabulate import dense_sizes, tabulate, tabulate_small
 
 MOST_ROUNDS = 6
-SMALL_ENTRIES = 64
+DEFAULTS = Settings()
 
 
 def simplify(problem: Problem, query: Query) -> Reduction:
@@ -36,8 +36,8 @@ def simplify(problem: Problem, query: Query) -> Reduction:
     return reduction.apply(drop_unmentioned)
 
 
-def as_tables(problem: Problem, query: Query) -> Reduction:
-    """A simplified problem in the form that elimination takes: tables only, and few of them."""
+def as_tables(problem: Problem, query: Query, settings: Settings = DEFAULTS) -> Reduction:
+    """A simplified problem in the form that elimination takes: tables only, and small ones, within the memory limit."""
     from aosolve.simplify.chain import chain
     from aosolve.simplify.factorise import factorise
 
@@ -45,7 +45,7 @@ def as_tables(problem: Problem, query: Query) -> Reduction:
     if problem.sizes.max(initial=0) > 2:
         reduction = reduction.apply(tabulate_small)
     reduction = reduction.apply(partial(chain, most_entries=8, exclusions=True))
-    reduction = reduction._replace(problem=tabulate(reduction.problem)).apply(merge_nested)
+    reduction = reduction._replace(problem=tabulate(reduction.problem, settings)).apply(merge_nested)
     return reduction.apply(factorise).apply(merge_nested)
 
 
@@ -93,20 +93,6 @@ def drop_full_relations(problem: Problem, query: Query) -> Reduction:
         binding = tuples < dense_sizes(problem.sizes, relations.scope_start, relations.scope)
         problem = problem._replace(relations=relations.take(binding.nonzero()[0]))
     return unchanged(problem, query)
-
-
-def tabulate_small(problem: Problem, query: Query) -> Reduction:
-    """Short clauses and dense relations become tables, so that those on one scope can be merged."""
-    sizes, tables, clauses, relations = problem
-    if not clauses.number and not relations.number:
-        return unchanged(problem, query)
-    short = dense_sizes(sizes, clauses.start, clauses.var) <= SMALL_ENTRIES
-    dense = (
-        dense_sizes(sizes, relations.scope_start, relations.scope) <= 4 * lengths(relations.state_start) + SMALL_ENTRIES
-    )
-    small = tabulate(Problem(sizes, tables, clauses.take(short.nonzero()[0]), relations.take(dense.nonzero()[0])))
-    rest = small._replace(clauses=clauses.take((~short).nonzero()[0]), relations=relations.take((~dense).nonzero()[0]))
-    return unchanged(rest, query)
 
 
 def drop_unmentioned(problem: Problem, query: Query) -> Reduction:

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from aosolve.arrays import F64, I32, I64, starts
-from aosolve.engine import Settings, require_memory
+from aosolve.arrays import F64, I32, I64, lengths, starts
+from aosolve.engine import Query, Settings, require_memory
 from aosolve.jit import kernel
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
+from aosolve.simplify.reduction import Reduction, unchanged
+
+SMALL = 64  # entries that a constraint may cost
 
 
 def tabulate(problem: Problem, settings: Settings | None = None) -> Problem:
@@ -27,6 +30,49 @@ def tabulate(problem: Problem, settings: Settings | None = None) -> Problem:
     added = Tables(scope_start, scope, entry_start, np.zeros(entry_start[-1]))
     _fill(sizes, clauses, relations, added)
     return Problem(sizes, tables.join(added))
+
+
+def tabulate_small(problem: Problem, query: Query) -> Reduction:
+    """Short clauses, dense relations and the many clauses on one pair of variables become tables."""
+    if not problem.clauses.number and not problem.relations.number:
+        return unchanged(problem, query)
+    sizes, tables, clauses, relations = _merge_pairs(problem)
+    short = dense_sizes(sizes, clauses.start, clauses.var) <= SMALL
+    dense = dense_sizes(sizes, relations.scope_start, relations.scope) <= 4 * lengths(relations.state_start) + SMALL
+    small = tabulate(Problem(sizes, tables, clauses.take(short.nonzero()[0]), relations.take(dense.nonzero()[0])))
+    rest = small._replace(clauses=clauses.take((~short).nonzero()[0]), relations=relations.take((~dense).nonzero()[0]))
+    return unchanged(rest, query)
+
+
+def _merge_pairs(problem: Problem) -> Problem:
+    """One table for each pair of variables with many binary clauses for its size, as an all-different has."""
+    sizes, clauses = problem.sizes, problem.clauses
+    binary = (lengths(clauses.start) == 2).nonzero()[0]
+    if len(binary) < 2:
+        return problem
+    ends = np.sort(clauses.var[clauses.start[binary, None] + np.arange(2)]).astype(np.int64)
+    order = np.lexsort(ends.T)
+    first = np.flatnonzero(np.diff(ends[order], axis=0, prepend=-1).any(axis=1))
+    number, pairs = np.diff(first, append=len(order)), ends[order[first]]
+    entries = sizes[pairs].prod(axis=1)
+    merged = entries <= SMALL * number
+    chosen, entry_start = binary[order[merged.repeat(number)]], starts(entries[merged])
+    scope = pairs[merged].astype(np.int32).ravel()
+    added = Tables(np.arange(0, len(scope) + 1, 2), scope, entry_start, np.ones(entry_start[-1]))
+    _forbid_pairs(sizes, clauses.take(chosen), entry_start[:-1].repeat(number[merged]), added.entries)
+    kept = np.ones(clauses.number, bool)
+    kept[chosen] = False
+    return problem._replace(tables=problem.tables.join(added), clauses=clauses.take(kept.nonzero()[0]))
+
+
+@kernel
+def _forbid_pairs(sizes: I32, clauses: Clauses, first_entry: I64, entries: F64) -> None:
+    for c in range(len(first_entry)):
+        low = 2 * c + (clauses.var[2 * c] > clauses.var[2 * c + 1])
+        width = sizes[clauses.var[low ^ 1]]
+        for s in range(sizes[clauses.var[low]]):
+            for t in range(0 if clauses.truth[clauses.offset[low] + s] else width):
+                entries[first_entry[c] + s * width + t] *= clauses.truth[clauses.offset[low ^ 1] + t]
 
 
 def dense_sizes(sizes: I32, start: I64, var: I32) -> F64:
