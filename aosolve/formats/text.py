@@ -57,6 +57,12 @@ class Source:
     def error_on_line(self, message: str, line: int | None) -> InputError:
         return InputError(f"{self.name}: {message}" if line is None else f"{self.name}, line {line}: {message}")
 
+    def decode(self, begin: int, end: int) -> str:
+        try:
+            return self.data[begin:end].decode()
+        except UnicodeDecodeError as error:
+            raise self.error(NOT_TEXT, begin + error.start) from None
+
     def without(self, pattern: bytes, marks: Sequence[bytes]) -> "Source":
         """With each match blanked and its line breaks kept; what matches the pattern's first group stays.
 
@@ -79,10 +85,7 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     source = Source.open(path)
-    try:
-        return source.data.decode()
-    except UnicodeDecodeError as error:
-        raise source.error(NOT_TEXT, error.start) from None
+    return source.decode(0, len(source.data))
 
 
 def split_suffix(path: Path) -> tuple[str, str]:
