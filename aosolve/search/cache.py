@@ -2,6 +2,9 @@
 
 A variable's key is the exact index of its deepest context variables: at most i of them, and as many as fit one word.
 The deepest one left out is its guard. Whenever the guard is assigned anew the table is forgotten, by a change of stamp.
+The key stops sooner at a variable whose own context it would hold in full. The search never comes back to that node,
+so nothing is lost by making it the guard, and most tables then fit the processor's cache.
+
 A table starts small and hashed, grows while the pool lasts, and is indexed directly once it can hold every key.
 When it cannot grow, new entries replace old ones.
 """
@@ -12,7 +15,7 @@ import numpy as np
 
 from aosolve.arrays import I32, I64, U8
 from aosolve.jit import inline, kernel, routine
-from aosolve.jit.bits import leading_zeros, multiply_low, shift_right
+from aosolve.jit.bits import leading_zeros, multiply_low, prefetch, shift_right
 from aosolve.model.problem import Scopes
 from aosolve.numbers.random import GOLDEN
 from aosolve.plan.pseudo_tree import contexts
@@ -20,7 +23,7 @@ from aosolve.search.space import ROOT, Forms, Space, evaluate
 
 KEY, STAMP, FIRST, SECOND, ENTRY = range(5)  # an entry's words; the upper half of STAMP is the user's too
 BASE, FACTOR, SHIFT, CURRENT, SEEN, ROOM, CAPACITY, KEYS, TABLE = range(9)  # a table's words
-PROBES = 8
+PROBES, AHEAD = 8, 2
 MOST_KEYS, MOST_KEY_VARIABLES, STAMPS = 1 << 62, 62, (1 << 32) - 1
 
 
@@ -48,15 +51,16 @@ class Cache(NamedTuple):
         live, guard, tables = np.zeros(n, np.uint8), np.zeros(n, np.int32), np.zeros(n * TABLE, np.int64)
         keys = Forms(np.zeros(n + 1, np.int64), guard[:0], tables[:0])
         if most:
-            context = contexts(space.scopes, forest, most + 1)
-            keys = Forms(keys.start, np.empty_like(context.var), np.empty(len(context.var), np.int64))
-            _choose_keys(context, space.tree.size, most, keys, guard, tables)
+            context = Contexts(contexts(space.scopes, forest, most + 1), forest.context_size, most, not nogoods)
+            keys = Forms(keys.start, np.empty_like(context.deepest.var), np.empty(len(context.deepest.var), np.int64))
+            _choose_keys(context, space.tree.size, keys, guard, tables)
             _find_live(keys, guard, forest.parent, forest.depth, live)
             live[1:] |= nogoods
             if i_bound is None:
                 live &= forest.descendants > 0
         wanted = float(2 * (tables[KEYS::TABLE] + 4.0 * PROBES) @ live)
-        pool = np.zeros(ENTRY * int(PROBES + min(wanted, max(memory_bytes, 0) // (8 * ENTRY))), np.int64)
+        pool = np.zeros(ENTRY * int(2 + PROBES + min(wanted, max(memory_bytes, 0) // (8 * ENTRY))), np.int64)
+        pool = pool[-pool.ctypes.data % 64 // 8 :]  # so that no entry straddles two cache lines
         tables[CURRENT::TABLE] = 1
         return Cache(live, keys, guard, tables, np.array([ENTRY * PROBES]), pool)
 
@@ -68,14 +72,22 @@ class Cache(NamedTuple):
         self.pool[: self.used[0]] = 0
 
 
+class Contexts(NamedTuple):
+    deepest: Scopes  # one more variable of each than a key may hold
+    size: I32
+    most: int
+    solved_once: bool  # whether a node that has been left is never entered again
+
+
 @kernel
-def _choose_keys(context: Scopes, sizes: I32, most: int, keys: Forms, guard: I32, tables: I64) -> None:
+def _choose_keys(context: Contexts, sizes: I32, keys: Forms, guard: I32, tables: I64) -> None:
     end = 0
     for v in range(len(sizes)):
         stride = 1
-        for k in range(context.start[v], context.start[v + 1]):
-            u = context.var[k]
-            if k - context.start[v] == most or stride > MOST_KEYS // sizes[u]:
+        for taken in range(context.deepest.start[v + 1] - context.deepest.start[v]):
+            u = context.deepest.var[context.deepest.start[v] + taken]
+            spans_u = context.solved_once and context.size[v] - taken == context.size[u] + 1
+            if spans_u or taken == context.most or stride > MOST_KEYS // sizes[u]:
                 guard[v] = u
                 break
             keys.var[end], keys.stride[end] = u, stride
@@ -120,6 +132,8 @@ def find(cache: Cache, v: int, key: int) -> int:
     """Where the key's entry is, or 0."""
     table = cache.tables[v * TABLE :]
     entry = _home(table, key)
+    for ahead in range(1, 1 + AHEAD):  # the deepest variable changes first, so these keys are likely to come next
+        prefetch(cache.pool, _home(table, key + ahead))
     end = entry + ENTRY * PROBES
     while entry < end and cache.pool[entry + STAMP] & STAMPS == table[CURRENT]:
         if cache.pool[entry + KEY] == key:

@@ -33,14 +33,18 @@ SLICE_MOVES, SECONDS_PER_MOVE = 1_000_000, 5e-9
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run, look_ahead: LookAhead = "fc") -> Steps[Answer]:
     with run.phase("plan"):
-        last = None if query.task in (Task.MARGINALS, Task.SAMPLES) else query.over
-        order = yield from find_order(problem.sizes, problem.scopes(), settings, last)
+        order = yield from find_order(problem.sizes, problem.scopes(), settings, searched_first(query))
         space = Space.of(problem, order, settings.space == "or")
         search = prepare(space, Algebra.of(space, query, problem.state_start()), settings, look_ahead)
     run.statistics |= space.statistics()
     with run.phase("search"):
         search = yield from _explore(space, search, settings, run)
         return (yield from _answer(problem, query, settings, search))
+
+
+def searched_first(query: Query) -> I32 | None:
+    """The variables that must lie above the others in the pseudo tree."""
+    return None if query.task in (Task.MARGINALS, Task.SAMPLES) else query.over
 
 
 def prepare(space: Space, algebra: Algebra, settings: Settings, look_ahead: LookAhead) -> Search:

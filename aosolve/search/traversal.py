@@ -19,7 +19,7 @@ from aosolve.search.values import ANY, Algebra, Values
 # The items of `Path.status`. The search is at VARIABLE, about to solve its child CHILD or to CHOOSE its next state.
 VARIABLE, CHILD, DEAD_ENDS, CACHE_HITS, BACKJUMPS, LISTED, STATUS = range(7)
 CHOOSE, FINISHED = -1, -2
-LOOKUP_WORK = 4  # in moves of the search
+LOOKUP_WORK = 6  # in moves of the search
 
 
 class Path(NamedTuple):

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aosolve.engine import Progress, Run, Settings, finish
+from aosolve.search import tuned
 from aosolve.search.engine import solve
 from aosolve.search.solutions import solutions
 from aosolve.simplify.evidence import absorb
@@ -36,6 +37,17 @@ options = st.fixed_dictionaries(
 def test_every_query_and_setting_agrees_with_brute_force(look_ahead, question, options):
     problem, query = question
     oracle.check(problem, query, answer(problem, query, look_ahead, **options))
+
+
+@given(questions(), seeds)
+def test_reshaped_trees_agree_with_brute_force(question, seed):
+    problem, query = question
+    reduction = absorb(problem, query)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuned, "SECONDS_PER_COST", 1.0)
+        patch.setattr(tuned, "MOST_SECONDS", 0.002)
+        steps = tuned.solve(reduction.problem, reduction.query, Settings(seed=seed), Run())
+        oracle.check(problem, query, finish(reduction.lifted(steps)))
 
 
 @given(problems, seeds)
