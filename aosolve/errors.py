@@ -25,6 +25,11 @@ class Stopped(AosolveError):
         self.reason = reason
         self.exit_status = 130 if reason == "interrupted" else 3
 
+    def raise_if_final(self) -> None:
+        """Another method may fit in memory, or succeed where this one cannot. None can after these."""
+        if self.reason in ("time_limit", "interrupted"):
+            raise self
+
     def __str__(self) -> str:
         return str(self.args[1])
 

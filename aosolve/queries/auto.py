@@ -1,41 +1,41 @@
-"""`auto`: simplify, then let the engines that suit the problem's structure race."""
+"""`auto`: which engines race on a problem, on which simplification of it, and with what shares."""
 
-from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 
-from aosolve.engine import Answer, Query, Run, Settings, Steps, Task, within
+from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task, within
 from aosolve.model.problem import Problem
-from aosolve.queries.race import Contender, race
-from aosolve.simplify.reduction import reordered
+from aosolve.queries.race import Contender, Race
+from aosolve.simplify.reduction import Reduction, reordered, unchanged
 
 TINY_BITS, TINY_SECONDS = 32, 0.003
-FIRST_LOOK_SECONDS = 0.03  # of an engine that often finishes before anything slower to start could help
+FIRST_LOOK_SECONDS = 0.03  # for an engine that often finishes before anything slower to start could help
 DEEPENING_SECONDS = 1.0
+WORTH_A_RESTART = 0.9  # the share of a formula's variables that deepening may leave
+
+ENGINES = {
+    "search": "search.engine",
+    "branch and bound": "search.branch_and_bound",
+    "learning": "learn.engine",
+    "backtracking": "backtrack.engine",
+}
 
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
     if is_tiny(problem, query):
+        from aosolve.search import engine
+
         run.method = "search"
-        counting = query._replace(with_count=query.task is Task.SUM)
-        with closing(engine("search.engine")(problem, counting, settings, run)) as steps:
+        with closing(engine.solve(problem, query._replace(with_count=query.task is Task.SUM), settings, run)) as steps:
             if answer := (yield from within(steps, TINY_SECONDS)):
                 return answer
     if query.with_count:  # what may be simplified differs, so the two are solved apart
         counted = yield from solve(problem, Query(Task.COUNT, query.over), settings, Run())
         answer = yield from solve(problem, query._replace(with_count=False), settings, run)
         return answer._replace(solutions=counted.solutions)
-    if query.task is Task.COUNT and query.over is None and problem.sizes.max(initial=0) > 2:
-        shared = settings._replace(memory_bytes=settings.memory_bytes // 8)
-        listing = Contender("backtracking", partial(engine("backtrack.engine"), problem, query, shared), 1)
-        rest = settings._replace(memory_bytes=settings.memory_bytes - shared.memory_bytes)
-        others = Contender("", partial(solve_simplified, problem, query, rest), 0.5, FIRST_LOOK_SECONDS)
-        return (yield from race([listing, others], run))
-    return (yield from solve_simplified(problem, query, settings, run))
+    return (yield from Portfolio(unchanged(problem, query), settings, run).first_answer())
 
 
 def is_tiny(problem: Problem, query: Query) -> bool:
@@ -43,66 +43,73 @@ def is_tiny(problem: Problem, query: Query) -> bool:
     return query.task in (Task.SUM, Task.COUNT) and np.log2(problem.sizes).sum() <= TINY_BITS
 
 
-def engine(module: str) -> Callable[..., Steps[Answer]]:
-    """An engine that is imported only if it gets a turn."""
+class Portfolio(Race):
+    """Each stage of simplification takes turns like an engine, and then enters the engines that suit its result."""
 
-    def solve(*arguments: Any, **keywords: Any) -> Steps[Answer]:
-        return (yield from import_module(f"aosolve.{module}").solve(*arguments, **keywords))
+    def __init__(self, given: Reduction, settings: Settings, run: Run) -> None:
+        super().__init__(run)
+        self.settings, problem, query = settings, given.problem, given.query
+        is_csp = query.task is Task.COUNT and query.over is None and problem.sizes.max(initial=0) > 2
+        if is_csp:
+            self.enter(self.engine("backtracking", given, share=2, memory=0.1))
+        self.enter(Contender("simplify", lambda _: self.simplify(given)), FIRST_LOOK_SECONDS / 2 * is_csp)
 
-    return solve
+    def engine(self, name: str, reduction: Reduction, share: float, memory: float) -> Contender:
+        """It is imported only if it gets a turn. `memory` is its share of that too."""
+
+        def start(run: Run) -> Steps[Answer]:
+            own = self.settings._replace(memory_bytes=int(memory * self.settings.memory_bytes), threads=1)
+            engine = import_module(f"aosolve.{ENGINES[name]}").solve
+            steps = engine(reduction.problem, reduction.query, reordered(own, reduction.origin), run)
+            return (yield from reduction.lifted(steps))
+
+        return Contender(name, start, share)
+
+    def simplify(self, given: Reduction) -> Steps[None]:
+        from aosolve.queries.elimination import Elimination
+        from aosolve.simplify.pipeline import is_formula, simplify
+
+        reduction = given.apply(simplify)
+        problem, task = reduction.problem, reduction.query.task
+        sums, formula = task in (Task.SUM, Task.COUNT), is_formula(problem)
+        constrained = problem.clauses.number or problem.relations.number or not problem.tables.entries.all()
+        if sums and formula and problem.sizes.max(initial=0) == 2:
+            self.enter(Contender("preprocess", lambda _: self.preprocess(reduction, 1, memory=0.8)))
+            return
+        self.enter(Elimination(reduction, self.settings))
+        if task is Task.MAXIMUM:
+            self.enter(self.engine("branch and bound", reduction, share=0.7, memory=0.8))
+        elif constrained:
+            self.enter(self.engine("search", reduction, share=0.2, memory=0.3), 0.05)
+        if sums and constrained:
+            share, delay = (1, 0.01) if formula else (0.2, 0.1)
+            self.enter(Contender("preprocess", lambda _: self.preprocess(reduction, share, memory=0.4), share), delay)
+        yield Progress(0.0)
+
+    def preprocess(self, simplified: Reduction, share: float, memory: float) -> Steps[None]:
+        """Only if learning is not quick on the formula is a SAT solver worth asking to simplify it further."""
+        from aosolve.simplify.boolean import encode
+        from aosolve.simplify.logic.pipeline import preprocess
+
+        formula = simplified.apply(encode)
+        formula = formula.then((yield from preprocess(formula.problem, formula.query, self.settings)))
+        learning = self.enter(self.engine("learning", formula, share, memory))
+        deepening = Contender("preprocess", lambda _: self.deepen(formula, learning, memory), 0.7 * share)
+        self.enter(deepening, FIRST_LOOK_SECONDS / share)
+
+    def deepen(self, formula: Reduction, learning: Contender, memory: float) -> Steps[None]:
+        from aosolve.queries.elimination import Elimination
+        from aosolve.simplify.logic.pipeline import deepen
+
+        step = yield from deepen(formula.problem, formula.query, self.settings, DEEPENING_SECONDS)
+        deepened = formula.then(step)
+        if _extent(deepened) < WORTH_A_RESTART * _extent(formula):
+            self.withdraw(learning)
+            self.enter(self.engine("learning", deepened, learning.share, memory))
+        self.enter(Elimination(deepened, self.settings, learning.share / 2))
 
 
-def solve_simplified(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
-    from aosolve.simplify.pipeline import simplify
-
-    with run.phase("simplify"):
-        reduction = simplify(problem, query)
-    field = contenders(reduction.problem, reduction.query, reordered(settings, reduction.origin))
-    return (yield from reduction.lifted(race(field, run)))
-
-
-def contenders(problem: Problem, query: Query, settings: Settings) -> list[Contender]:
-    from aosolve.queries.elimination import Elimination
-    from aosolve.simplify.pipeline import is_formula
-
-    sums, formula = query.task in (Task.SUM, Task.COUNT), is_formula(problem)
-    if sums and formula and problem.sizes.max(initial=0) == 2:
-        return [Contender("", partial(solve_formula, problem, query, settings), 1)]
-    shared = settings._replace(memory_bytes=settings.memory_bytes // 3, threads=1)
-    constrained = problem.clauses.number or problem.relations.number or not problem.tables.entries.all()
-    field: list[Contender] = [Elimination(problem, query, settings)]
-    if query.task is Task.MAXIMUM:
-        field.append(
-            Contender("branch and bound", partial(engine("search.branch_and_bound"), problem, query, shared), 0.5, 0.01)
-        )
-    elif constrained:
-        field.append(Contender("search", partial(engine("search.engine"), problem, query, shared), 0.2, 0.02))
-    if sums and constrained:
-        field.append(Contender("", partial(solve_formula, problem, query, shared), 1 if formula else 0.2, 0.02))
-    return field
-
-
-def solve_formula(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
-    """Encode and preprocess. Only if learning is not then quick is a SAT solver worth asking to simplify further."""
-    from aosolve.queries.elimination import Elimination
-    from aosolve.simplify.boolean import encode
-    from aosolve.simplify.logic.pipeline import deepen, preprocess
-
-    run.method, learn = "learning", engine("learn.engine")
-    with run.phase("preprocess"):
-        reduction = encode(problem, query)
-        reduction = reduction.then((yield from preprocess(reduction.problem, reduction.query, settings)))
-    with (
-        run.phase("learning"),
-        closing(learn(reduction.problem, reduction.query, reordered(settings, reduction.origin), run)) as steps,
-    ):
-        if answer := (yield from within(steps, FIRST_LOOK_SECONDS)):
-            return reduction.lift(answer)
-    with run.phase("preprocess"):
-        reduction = reduction.then((yield from deepen(reduction.problem, reduction.query, settings, DEEPENING_SECONDS)))
-    problem, query, settings = reduction.problem, reduction.query, reordered(settings, reduction.origin)
-    field = [
-        Contender("learning", partial(learn, problem, query, settings._replace(threads=1)), 1),
-        Elimination(problem, query, settings, 0.5, 0.01),
-    ]
-    return (yield from reduction.lifted(race(field, run)))
+def _extent(reduction: Reduction) -> int:
+    """The variables, with those that a projection hides counted twice."""
+    variables, shown = len(reduction.problem.sizes), reduction.query.over
+    return variables if shown is None else 2 * variables - len(shown)

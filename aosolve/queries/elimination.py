@@ -1,20 +1,21 @@
 """Planned elimination as a contender: it plans in turns, and runs only when it has the machine to itself."""
 
-from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps
-from aosolve.model.problem import Problem
+from aosolve.engine import Answer, Progress, Run, Settings, Steps
+from aosolve.plan.contraction import Plan
 from aosolve.plan.planner import Planner
 from aosolve.queries.race import Contender
 from aosolve.simplify.pipeline import as_tables
+from aosolve.simplify.reduction import Reduction, reordered
 
 TURN_SECONDS = 0.002
 
 
 class Elimination(Contender):
-    def __init__(self, problem: Problem, query: Query, settings: Settings, share: float = 1, entry: float = 0) -> None:
-        self.problem, self.query, self.settings = problem, query, settings
+    def __init__(self, reduction: Reduction, settings: Settings, share: float = 1.0) -> None:
+        self.reduction, self.settings = reduction, settings
         self.predicted: float | None = None
-        self.settled = False
-        super().__init__("elimination", self.solve, share, entry)
+        self.plan: Plan | None = None
+        super().__init__("elimination", self.solve, share)
 
     @property
     def remaining(self) -> float | None:
@@ -22,17 +23,24 @@ class Elimination(Contender):
 
     @property
     def leap(self) -> float | None:
-        return self.remaining if self.settled else None
+        return self.plan and self.plan.seconds
 
-    def solve(self, run: Run) -> Steps[Answer]:
-        from aosolve.eliminate import engine
-
-        reduction = as_tables(self.problem, self.query)
-        problem, query = reduction.problem, reduction.query
-        planner = Planner(problem.sizes, problem.scopes(), query, self.settings._replace(order="minfill"))
+    def planning(self) -> Steps[Plan]:
+        self.reduction = self.reduction.then(as_tables(self.reduction.problem, self.reduction.query, self.settings))
+        problem, query = self.reduction.problem, self.reduction.query
+        self.planner = planner = Planner(
+            problem.sizes, problem.scopes(), query, reordered(self.settings, self.reduction.origin)
+        )
         while not planner.settled:
             yield from planner.improve(TURN_SECONDS)
             self.predicted = planner.seconds
-        self.settled, self.predicted, run.statistics["width"] = True, planner.best.seconds, planner.best.width
+        return planner.best
+
+    def solve(self, run: Run) -> Steps[Answer]:
+        self.plan = plan = yield from self.planning()
+        self.predicted, run.statistics["width"] = plan.seconds, plan.width
         yield Progress(0.0)
-        return (yield from reduction.lifted(engine.solve(problem, query, self.settings, run, planner.best)))
+        from aosolve.eliminate import engine
+
+        problem, query = self.reduction.problem, self.reduction.query
+        return (yield from self.reduction.lifted(engine.solve(problem, query, self.settings, run, plan)))

@@ -1,22 +1,25 @@
 """What can be said of a problem without solving it."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from aosolve.arrays import lengths, owners
-from aosolve.engine import Answer, Query, Settings, Steps, Task
+from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task, within
+from aosolve.errors import Stopped
 from aosolve.model.network import Network
+from aosolve.model.problem import Problem
 from aosolve.plan.ordering import find_order
 from aosolve.plan.pseudo_tree import PseudoTree, contexts, pseudo_tree
-from aosolve.model.problem import Problem
 from aosolve.queries import auto, tasks
 from aosolve.queries.asking import Asking
+from aosolve.queries.elimination import Elimination
 from aosolve.queries.tasks import Question
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.reduction import reordered
 
+PLANNING_SECONDS = 1.0
 MOST_LISTED_CONTEXT_ENTRIES = 100_000
 
 
@@ -33,13 +36,8 @@ def describe(network: Network, question: Question, with_bounds: bool, asking: As
     settings, problem = reordered(asking.settings, reduction.origin), reduction.problem
     tree = asking.finish(tree_of(problem, settings))
     names = [network.name(v) for v in reduction.origin.tolist()]
-    forecast = asking.finish(auto.forecast(posed.problem, query, asking.settings))
     facts = {"status": "solved", **sizes(network), **shape(problem, tree, names), "task": question.task}
-    facts |= {
-        "method": forecast.method,
-        "predicted_seconds": forecast.seconds,
-        "predicted_memory_bytes": forecast.bytes,
-    }
+    facts |= asking.finish(forecast(posed.problem, query, asking.settings))
     if with_bounds:
         from aosolve.search.bounds import bounds
 
@@ -47,6 +45,31 @@ def describe(network: Network, question: Question, with_bounds: bool, asking: As
             weight = reduction.lift(Answer(bound)).weight
             facts |= {f"{side}_bound": weight, f"{side}_log10": weight.log10 if weight else None}
     return facts
+
+
+def forecast(problem: Problem, query: Query, settings: Settings) -> Steps[dict[str, Any]]:
+    """What `auto` would do. Only elimination's cost can be known beforehand, so a search may well beat it."""
+    reduction = absorb(problem, query)
+    portfolio, plan = auto.Portfolio(reduction, settings, Run()), None
+    while stages := [each for each in portfolio.field if each.name in ("simplify", "preprocess")]:
+        yield cast(Progress, portfolio.advance(stages[0]))
+    for each in portfolio.field:
+        if isinstance(each, Elimination):
+            try:
+                yield from within(each.planning(), PLANNING_SECONDS)
+                plan = min(plan or each.planner.best, each.planner.best, key=lambda plan: plan.seconds)
+            except Stopped as stop:
+                stop.raise_if_final()
+    names = dict.fromkeys(contender.name for contender in portfolio.field)
+    method = "a race between " + ", ".join(names) if len(names) > 1 else "".join(names)
+    known = plan is not None and plan.seconds < math.inf
+    if plan and plan.seconds < auto.FIRST_LOOK_SECONDS:
+        method = "elimination"
+    return {
+        "method": "search" if auto.is_tiny(reduction.problem, query) else method,
+        "predicted_seconds": plan.seconds if plan and known else None,
+        "predicted_memory_bytes": int(plan.peak_bytes) if plan and known else None,
+    }
 
 
 def sizes(network: Network) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from aosolve.queries.evidence import Evidence
 if TYPE_CHECKING:
     from aosolve.queries.batch import Batcher
 
-CHEAP_SECONDS = 0.03  # of nominal work: the most that is spent on a count that nobody asked for
+CHEAP_SECONDS = 0.006  # of nominal work: after a sum within this, twice as much may go on a count nobody asked for
 OVERHEAD_SECONDS = 0.002  # of simplifying and planning even the smallest problem
 LEAST_BATCH = 8
 
@@ -35,11 +35,10 @@ class Solver:
                 steps = algorithms.solve("auto", problem, Query(Task.COUNT), asking.settings, Run())
                 try:
                     with asking.run.phase("count"):
-                        counted = asking.finish(within(steps, CHEAP_SECONDS))
+                        counted = asking.finish(within(steps, 2 * CHEAP_SECONDS))
                     answer = answer._replace(solutions=counted and counted.solutions)
                 except Stopped as stop:
-                    if stop.reason == "interrupted":
-                        raise
+                    stop.raise_if_final()
         if asking.algorithm == "auto":
             self.spent, self.times = self.spent + asking.work + OVERHEAD_SECONDS, self.times + 1
         return answer
