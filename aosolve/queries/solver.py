@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from aosolve.engine import Answer, Query, Run, Task, within
-from aosolve.errors import Stopped
+from aosolve.errors import InputError, Stopped
 from aosolve.model.network import Network
 from aosolve.queries import algorithms
 from aosolve.queries.asking import Asking
@@ -58,7 +58,10 @@ class Solver:
             return None
         from aosolve.queries.batch import Batcher
 
-        self.batcher = self.batcher or Batcher(self.network, query, asking.settings)
+        try:
+            self.batcher = self.batcher or Batcher(self.network, query, asking.settings)
+        except InputError:  # its constraints are too large for tables
+            return None
         each = self.spent / self.times
         if not asking.finish(self.batcher.is_quicker(each, (self.spent + each * left) / 2, asking.settings)):
             return None
