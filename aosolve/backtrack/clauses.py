@@ -25,13 +25,13 @@ class Watches(NamedTuple):
     """An event implies a list of literals, by the simple clauses of two, and visits the other clauses that watch it."""
 
     units: Literals
-    implied_start: I32
+    implied_start: I64
     implied: Literals
-    start: I32
-    end: I32
+    start: I64
+    end: I64
     watcher: I32  # where a clause starts in `literals`. Its first two literals are the watched ones
     literals: Literals
-    clause_end: I32  # by the position at which a clause starts
+    clause_end: I64  # by the position at which a clause starts
     any_change: int  # the first event of that kind
 
     @staticmethod
@@ -55,7 +55,6 @@ class Watches(NamedTuple):
         watcher, event = np.empty(start[-1], np.int32), owners(used)
         watcher[start[event] + np.arange(len(event)) - used[event]] = long_start[order // 2]
         end, clause_end = start[:-1] + lengths(used), long_start[1:].repeat(lengths(long_start))
-        implied_start, start, end, clause_end = (a.astype(np.int32) for a in (implied_start, start, end, clause_end))
         return Watches(units, implied_start, implied, start, end, watcher, literals, clause_end, any_change)
 
 

@@ -29,11 +29,11 @@ DEPTH, OPEN, NODES, DEAD_ENDS, SOLUTIONS, WORK = range(6)
 class Path(NamedTuple):
     """Level d chose a state, and is exploring it. Its other branch, without that state, goes on at the same level."""
 
-    word: I32
+    word: I64
     bit: I64
     domains_mark: I64
     compact_mark: I64
-    open_before: I32
+    open_before: I64
     share: F64  # by level: the part of the whole search that is left to it, if a variable's states cost the same
     variables: I32  # all that have several states left are among the first at[OPEN]
     failures: F64  # by variable
@@ -70,9 +70,7 @@ def _path(sizes: I32, degree: F64) -> Path:
     """Variables in no constraint are left out."""
     start, levels = word_start(sizes), len(sizes) + 1
     variables, failures = start[:-1][degree > 0].astype(np.int32), degree.repeat(lengths(start))
-    word, bit, domains_mark, compact_mark, open_before = (
-        np.empty(levels, dtype) for dtype in (np.int32, np.int64, np.int64, np.int64, np.int32)
-    )
+    word, bit, domains_mark, compact_mark, open_before = np.empty((5, levels), np.int64)
     at = np.array([0, len(variables), 0, 0, 0, 0], np.int64)
     return Path(word, bit, domains_mark, compact_mark, open_before, np.ones(levels), variables, failures, at)
 

@@ -88,7 +88,7 @@ def _states(node: ast.expr) -> Sequence[str | int]:
         case ast.Constant(int(value)):
             return (value,)
         case ast.UnaryOp(ast.USub(), ast.Constant(int() | float()) as number):
-            return (-value,) if isinstance(value := _states(number)[0], int) else (f"-{value}",)
+            return (-size,) if isinstance(size := _states(number)[0], int) else (f"-{size}",)
         case ast.Call(ast.Name("range"), [*ends]) if 1 <= len(ends) <= 2:
             match [0, *(_states(end)[0] for end in ends)][-2:]:
                 case [int(low), int(end)]:

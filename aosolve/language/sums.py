@@ -133,7 +133,7 @@ def _by_adders(builder: Builder, total: Sum) -> Term:
         column = columns.pop(place, deque([constant(0)]))
         while len(column) > 1:
             bits = [column.popleft() for _ in range(min(len(column), 3))]
-            ones = builder.apply(lambda *bits: sum(bit.astype(np.int64) for bit in bits), *bits)
+            ones = builder.apply(lambda *bits: np.sum(np.broadcast_arrays(*bits), 0), *bits)
             column.append(builder.define(Term(ones.scope, np.asarray(ones.values & 1 == 1))))
             columns[place + 1].append(builder.define(Term(ones.scope, np.asarray(ones.values > 1))))
         reaches_low, passes_high = (

@@ -75,7 +75,7 @@ class Poster:
 
     def mdd(self, element: Element) -> None:
         transitions = self._transitions(element)
-        sources, _, targets = map(set, zip(*transitions))
+        sources, targets = {source for source, _, _ in transitions}, {target for _, _, target in transitions}
         if len(sources - targets) != 1:
             raise InputError("an mdd needs exactly one root")
         automaton(
