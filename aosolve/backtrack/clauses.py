@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import I32, I64, group, lengths, owners, select, starts
-from aosolve.backtrack.domains import Domains, remove, word_start
+from aosolve.backtrack.domains import Domains, changed_word, first_word, remove, word_start
 from aosolve.jit import inline, routine
+from aosolve.jit.bits import trailing_zeros
 from aosolve.model.clauses import Clauses
 
 
@@ -118,8 +119,23 @@ def enforce_units(domains: Domains, watches: Watches) -> bool:
 
 
 @inline
-def wake(domains: Domains, watches: Watches, event: int) -> bool:
-    """False if some clause fails."""
+def wake(domains: Domains, watches: Watches, v: int, change: int) -> bool:
+    """Handle each event of one change on the trail. False if some clause fails."""
+    event, fixed, lost = watches.any_change + v, domains.trail_word[change] < 0, domains.trail_lost[change]
+    while _handle(domains, watches, event):
+        if fixed:
+            word, fixed = first_word(domains, v), False
+            event = 2 * (domains.first_state[word] + trailing_zeros(domains.bits[word])) + 1
+        elif lost:
+            event = 2 * (domains.first_state[changed_word(domains, change)] + trailing_zeros(lost))
+            lost &= lost - 1
+        else:
+            return True
+    return False
+
+
+@inline
+def _handle(domains: Domains, watches: Watches, event: int) -> bool:
     for k in range(watches.implied_start[event], watches.implied_start[event + 1]):
         if not _enforce(domains, watches.implied, k):
             return False

@@ -64,10 +64,15 @@ def remove(domains: Domains, v: int, word: int, lost: int) -> bool:
     return True
 
 
+@inline
+def changed_word(domains: Domains, change: int) -> int:
+    return max(domains.trail_word[change], ~domains.trail_word[change])
+
+
 @routine
 def undo(domains: Domains, mark: int) -> None:
     for k in range(mark, domains.at[TOP]):
-        word = domains.trail_word[k] if domains.trail_word[k] >= 0 else ~domains.trail_word[k]
+        word = changed_word(domains, k)
         domains.bits[word] |= domains.trail_lost[k]
         domains.size[domains.variable[word]] += popcount(domains.trail_lost[k])
     domains.at[TOP] = domains.at[HEAD] = mark

@@ -11,18 +11,17 @@ import numpy as np
 from aosolve.arrays import F64, I32, I64, lengths
 from aosolve.backtrack import relations
 from aosolve.backtrack.clauses import Watches, enforce_units, wake
-from aosolve.backtrack.domains import HEAD, TOP, VICTIM, Domains, first_word, remove, undo, word_start
+from aosolve.backtrack.domains import HEAD, TOP, VICTIM, Domains, changed_word, first_word, remove, undo, word_start
 from aosolve.backtrack.relations import Compact, Supports
 from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task, require_memory
 from aosolve.errors import InputError
 from aosolve.jit import inline, kernel, routine
-from aosolve.jit.bits import trailing_zeros
 from aosolve.model.problem import Problem
 from aosolve.model.relations import Relations
 from aosolve.simplify.extract import extract_clauses
 
-SLICE = 400_000  # units of work
-SECONDS_PER_UNIT = 1e-8
+SLICE = 300_000  # units of work
+SECONDS_PER_UNIT = 1.3e-8
 DEPTH, OPEN, NODES, DEAD_ENDS, SOLUTIONS, WORK = range(6)
 
 
@@ -155,28 +154,18 @@ def _choose(domains: Domains, path: Path) -> int:
 @inline
 def _propagate(domains: Domains, watches: Watches, compact: Compact, supports: Supports, path: Path) -> bool:
     """Clauses first, since they cost less. A failure is charged to the variables of what failed."""
+    first, r, own_end = domains.at[HEAD], -1, 0  # r is the relation last revised, which its own changes need not wake
     while True:
         while domains.at[HEAD] < domains.at[TOP]:
-            word, lost = domains.trail_word[domains.at[HEAD]], domains.trail_lost[domains.at[HEAD]]
+            change = domains.at[HEAD]
+            v = domains.variable[changed_word(domains, change)]
             domains.at[HEAD] += 1
-            fixed, word = word < 0, word if word >= 0 else ~word
-            v = domains.variable[word]
             path.at[WORK] += 4
-            relations.schedule(compact, v)
-            event = watches.any_change + v
-            while True:
-                if not wake(domains, watches, event):
-                    path.failures[v] += 1
-                    path.failures[domains.at[VICTIM]] += 1
-                    return False
-                if fixed:
-                    left = first_word(domains, v)
-                    event, fixed = 2 * (domains.first_state[left] + trailing_zeros(domains.bits[left])) + 1, False
-                elif lost:
-                    event = 2 * (domains.first_state[word] + trailing_zeros(lost))
-                    lost &= lost - 1
-                else:
-                    break
+            relations.schedule(compact, v, r if change < own_end else -1)
+            if not wake(domains, watches, v, change):
+                path.failures[v] += 1
+                path.failures[domains.at[VICTIM]] += 1
+                return False
         r = relations.next_relation(compact)
         if r < 0:
             return True
@@ -184,4 +173,8 @@ def _propagate(domains: Domains, watches: Watches, compact: Compact, supports: S
         if not _revise(domains, compact, supports, r, False):
             for column in range(compact.scope_start[r], compact.scope_start[r + 1]):
                 path.failures[compact.variable[column]] += 1
+            # A relation is often one link of a long constraint, so the changes that led to it share the blame.
+            for change in range(first, domains.at[TOP]):
+                path.failures[domains.variable[changed_word(domains, change)]] += 3 / (domains.at[TOP] - first)
             return False
+        own_end = domains.at[TOP]

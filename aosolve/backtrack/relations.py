@@ -100,13 +100,13 @@ def fill_supports(relations: Relations, compact: Compact, supports: Supports) ->
 
 
 @inline
-def schedule(compact: Compact, v: int) -> None:
+def schedule(compact: Compact, v: int, exempt: int) -> None:
     last = compact.at[LAST]
     for k in range(compact.occurs_start[v], compact.occurs_start[v + 1]):
         r = compact.occurs[k]
         compact.queue[last & (len(compact.queue) - 1)] = r
-        last += 1 - compact.queued[r]
-        compact.queued[r] = 1
+        last += (r != exempt) > compact.queued[r]
+        compact.queued[r] |= r != exempt
     compact.at[LAST] = last
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aosolve.arrays import I64
+from aosolve.arrays import I64, flatten
 from aosolve.language.builder import FALSE, TRUE, Builder, Term
 
 MOST_PAIRWISE = 40  # views that are kept apart by a clause for each pair and value
@@ -12,7 +12,8 @@ MOST_PAIRWISE = 40  # views that are kept apart by a clause for each pair and va
 
 def values_of(builder: Builder, views: Sequence[Term]) -> I64:
     """Every value that any of them can take."""
-    return np.unique(np.concatenate([np.empty(0, np.int64), *map(builder.possible, views)]))
+    values = np.sort(flatten([builder.possible(view) for view in views], np.int64))
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def literals(builder: Builder, views: Sequence[Term], comparison: np.ufunc, values: I64) -> I64:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -64,34 +65,36 @@ class Table:
         return np.unique(rows, axis=0)
 
 
-def automaton(
-    builder: Builder,
-    views: Sequence[Term],
-    transitions: Iterable[tuple[Hashable, int, Hashable]],
-    start: Hashable,
-    final: Collection[Hashable],
-) -> None:
-    """The values spell a word that the automaton accepts. It is made deterministic, so that each word counts once."""
-    variables, domains = _variables(builder, views)
-    successors = defaultdict(set)
-    for source, value, target in transitions:
-        successors[source, value].add(target)
-    known: dict[tuple[frozenset[Hashable], int], frozenset[Hashable]] = {}
+class Automaton:
+    """The values spell a word that it accepts. It is made deterministic as it unrolls, so that each word counts once."""
 
-    def after(node: frozenset[Hashable], value: int) -> frozenset[Hashable]:
-        if (node, value) not in known:
-            known[node, value] = frozenset().union(*(successors.get((state, value), ()) for state in node))
-        return known[node, value]
+    def __init__(self, transitions: Iterable[tuple[str, int, str]], start: str, final: Collection[str]) -> None:
+        self.start, self.final = start, final
+        self._successors: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
+        for source, value, target in transitions:
+            self._successors[source, value].add(target)
+        self._unrolled: dict[tuple[bytes, ...], Diagram | None] = {}
 
-    diagram = diagrams.unroll(
-        frozenset([start]),
-        [len(domain) for domain in domains],
-        lambda k, node: [after(node, value) for value in domains[k].tolist()],
-        lambda node: not node.isdisjoint(final),
-    )
-    if diagram is None:
-        raise InputError(f"the automaton unrolls to more than {diagrams.MAX_ARCS:,} transitions")
-    diagrams.post(builder, diagram, variables)
+    def post(self, builder: Builder, views: Sequence[Term]) -> None:
+        variables, domains = _variables(builder, views)
+        key = tuple(domain.tobytes() for domain in domains)
+        if key not in self._unrolled:
+            self._unrolled[key] = self._unroll([domain.tolist() for domain in domains])
+        if (diagram := self._unrolled[key]) is None:
+            raise InputError(f"the automaton unrolls to more than {diagrams.MAX_ARCS:,} transitions")
+        diagrams.post(builder, diagram, variables)
+
+    def _unroll(self, domains: list[list[int]]) -> Diagram | None:
+        @cache
+        def after(node: frozenset[str], value: int) -> frozenset[str]:
+            return frozenset().union(*(self._successors.get((state, value), ()) for state in node))
+
+        return diagrams.unroll(
+            frozenset([self.start]),
+            [len(domain) for domain in domains],
+            lambda k, node: [after(node, value) for value in domains[k]],
+            lambda node: not node.isdisjoint(self.final),
+        )
 
 
 def _variables(builder: Builder, views: Sequence[Term]) -> tuple[list[int], list[I64]]:

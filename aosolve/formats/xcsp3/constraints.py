@@ -13,7 +13,7 @@ from aosolve.language import catalogue
 from aosolve.language.builder import Term
 from aosolve.language.compiler import Compiler
 from aosolve.language.expressions import Expression, guarded, guards_of, truth
-from aosolve.language.extension import Table, automaton
+from aosolve.language.extension import Automaton, Table
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -29,6 +29,7 @@ class Poster:
         self.compiler, self.builder, self.require = compiler, compiler.builder, compiler.require
         self.read = Operands(declarations, compiler.builder)
         self._tables: dict[tuple[str, str, int], Table] = {}
+        self._automata: dict[Element, Automaton] = {}
         self._elements: dict[object, list[Term]] = {}
 
     def method_for(self, element: Element) -> Callable[[Element], None]:
@@ -57,10 +58,8 @@ class Poster:
             self.require(guarded(("eq", *pair)))
 
     def extension(self, element: Element) -> None:
-        terms, tag = self._list(element), "conflicts" if parts(element, "conflicts") else "supports"
+        terms, tag = self._some(element), "conflicts" if parts(element, "conflicts") else "supports"
         text = text_of(element, tag)
-        if not terms:
-            raise InputError("the list is empty")
         if len(terms) == 1 and "(" not in text:
             listed = "or", *(within(terms[0], item) for item in self.read.many(text))
             self.require(listed if tag == "supports" else ("not", listed))
@@ -69,18 +68,19 @@ class Poster:
             self._tables[key] = Table(self.read.tuples(text, len(terms)), tag == "supports")
         self._tables[key].post(self.builder, self._views(terms))
 
-    def regular(self, element: Element) -> None:
-        start, final = text_of(element, "start").strip(), text_of(element, "final").split()
-        automaton(self.builder, self._views(self._list(element)), self._transitions(element), start, final)
-
-    def mdd(self, element: Element) -> None:
-        transitions = self._transitions(element)
-        sources, targets = {source for source, _, _ in transitions}, {target for _, _, target in transitions}
-        if len(sources - targets) != 1:
-            raise InputError("an mdd needs exactly one root")
-        automaton(
-            self.builder, self._views(self._list(element)), transitions, min(sources - targets), targets - sources
-        )
+    def automaton(self, element: Element) -> None:
+        """<regular>, and <mdd>, whose root and terminal go unstated."""
+        if element not in self._automata:
+            transitions = self._transitions(element)
+            sources, targets = {source for source, _, _ in transitions}, {target for _, _, target in transitions}
+            if element.tag == "regular":
+                starts, final = set(text_of(element, "start").split()), set(text_of(element, "final").split())
+            else:
+                starts, final = sources - targets, targets - sources
+            if len(starts) != 1:
+                raise InputError(f"<{element.tag}> needs exactly one state to start from")
+            self._automata[element] = Automaton(transitions, starts.pop(), final)
+        self._automata[element].post(self.builder, self._views(self._some(element)))
 
     def all_different(self, element: Element) -> None:
         if len(parts(element, "list")) > 1:
@@ -143,9 +143,7 @@ class Poster:
                 self.require(within(term, ("set", *values)))
 
     def extremum(self, element: Element) -> None:
-        if not (terms := self._list(element)):
-            raise InputError("the list is empty")
-        self._meet(element, (element.tag[:3], *terms))
+        self._meet(element, (element.tag[:3], *self._some(element)))
 
     def element(self, element: Element) -> None:
         if parts(element, "matrix"):
@@ -196,6 +194,11 @@ class Poster:
     def _list(self, element: Element, tag: str = "list") -> list[Expression]:
         return self.read.many(text_of(element, tag))
 
+    def _some(self, element: Element) -> list[Expression]:
+        if not (terms := self._list(element)):
+            raise InputError("the list is empty")
+        return terms
+
     def _lists(self, element: Element) -> list[list[Expression]]:
         lists = [self.read.many(text_of(part)) for part in parts(element, "list")]
         if len(lists) < 2 or not lists[0] or any(len(other) != len(lists[0]) for other in lists):
@@ -228,8 +231,8 @@ KINDS: dict[str, tuple[Callable[[Poster, Element], None], str]] = {
     "clause": (Poster.clause, "list"),
     "instantiation": (Poster.instantiation, "list values"),
     "extension": (Poster.extension, "list supports conflicts"),
-    "regular": (Poster.regular, "list transitions start final"),
-    "mdd": (Poster.mdd, "list transitions"),
+    "regular": (Poster.automaton, "list transitions start final"),
+    "mdd": (Poster.automaton, "list transitions"),
     "allDifferent": (Poster.all_different, "list matrix except"),
     "allEqual": (Poster.all_equal, "list"),
     "ordered": (Poster.ordered, "list lengths operator"),
