@@ -1,0 +1,186 @@
+import csv
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import click
+import pytest
+
+from aosolve.cli.main import program, run
+
+INSTANCES = Path(__file__).parents[2] / "instances"
+NET, QUERY, BIF = (str(INSTANCES / f"sprinkler.{suffix}") for suffix in ("uai", "cnf", "bif"))
+PROGRAM = [sys.executable, "-m", "aosolve"]
+
+
+@pytest.fixture
+def call(capfd):
+    def call(*arguments, status=0):
+        capfd.readouterr()
+        assert run(list(map(str, arguments))) == status
+        return capfd.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def endless(tmp_path):
+    """A complete graph on 60 variables."""
+    pairs = list(itertools.combinations(range(60), 2))
+    tables = (f"4 1 {1 + a % 7 / 5} {1 + b % 5 / 3} {1 + a * b % 11 / 20}" for a, b in pairs)
+    words = ["MARKOV 60", "2 " * 60, str(len(pairs)), *(f"2 {a} {b}" for a, b in pairs), *tables]
+    (path := tmp_path / "endless.uai").write_text("\n".join(words))
+    return path
+
+
+def record(output):
+    return json.loads(output.out)
+
+
+def test_text_reports_the_probability_and_the_counters(call):
+    labels = [line.split("  ")[0] for line in call("cpe", NET, QUERY).out.splitlines()]
+    assert {"probability", "solutions", "time", "nodes", "dead-ends"} <= set(labels)
+
+
+def test_a_loop_that_appends_csv_gets_one_header(call, tmp_path):
+    for algorithm in ("auto", "be", "ao-fc"):
+        call("cpe", NET, QUERY, "-a", algorithm, "--format", "csv", "-o", tmp_path / "runs.csv")
+    with open(tmp_path / "runs.csv", "a") as out:
+        subprocess.run([*PROGRAM, "cpe", NET, QUERY, "--format", "csv"], stdout=out, check=True)
+    rows = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))
+    assert [row["algorithm"] for row in rows] == ["auto", "be", "ao-fc", "auto"]
+    assert len({round(float(row["value"]), 12) for row in rows}) == 1
+
+
+def test_output_never_costs_a_file(call, tmp_path):
+    (kept := tmp_path / "kept.uai").write_text(Path(NET).read_text())
+    assert "one of the inputs" in call("pr", kept, "-o", kept, status=2).err
+    call("pr", NET, "--observe", "nothing=1", "-o", kept, status=2)
+    call("pr", "absent.uai", "-o", tmp_path / "new.txt", status=2)
+    assert kept.read_text() == Path(NET).read_text() and os.listdir(tmp_path) == ["kept.uai"]
+    call("pr", NET, "--format", "uai", "-o", kept)
+    assert kept.read_text().split()[0] == "PR" and len(kept.read_text().split()) == 2
+
+
+def test_uai_results(call):
+    assert call("mpe", NET, "--format", "uai").out == "MPE\n6 0 0 0 0 0 0\n"
+    assert call("mmap", NET, "--over", "x2,x0", "--format", "uai").out.split() == ["MMAP", "2", "2", "1", "0", "0"]
+    words = call("mar", NET, "--format", "uai").out.split()
+    assert words[:3] == ["MAR", "6", "2"] and float(words[3]) == pytest.approx(0.6) and len(words) == 20
+
+
+@pytest.mark.parametrize(
+    ("formula", "lines"),
+    [
+        ("p cnf 2 1\n1 2 0", ["s SATISFIABLE", "c s type mc", "c s exact arb int 3"]),
+        ("p cnf 1 2\n1 0\n-1 0", ["s UNSATISFIABLE", "c s log10-estimate -inf", "c s exact arb int 0"]),
+        ("p cnf 2 1\nc p show 1 0\n1 2 0", ["c s type pmc", "c s exact arb int 2"]),
+        ("p cnf 1 1\nc p weight 1 0.25 0\n1 0", ["c s type wmc", "c s exact double float 0.25"]),
+        ("p cnf 1 1\nc p weight 1 0 0\nc p weight -1 1 0\n1 0", ["s SATISFIABLE", "c s exact double float 0"]),
+    ],
+)
+def test_competition_lines(call, tmp_path, formula, lines):
+    (path := tmp_path / "f.cnf").write_text(formula)
+    assert set(lines) <= set(call("count", path, "--format", "mcc").out.splitlines())
+
+
+def test_exit_statuses(call, endless):
+    assert record(call("cpe", BIF, "-w", "Rain and not Rain", "--format", "json"))["value"] == "0"
+    assert "--conjoin" in call("count", QUERY, QUERY, status=2).err
+    assert record(call("mar", BIF, "-w", "Rain and not Rain", "--format", "json", status=4))["status"] == "impossible"
+    stopped = record(call("pr", endless, "-a", "ao-c", "--time-limit", 0.3, "--format", "json", status=3))
+    assert (stopped["status"], stopped["value"], stopped["solutions"]) == ("time_limit", None, None)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_a_run_and_it_still_reports(number):
+    command = [*PROGRAM, "pr", "-", "--format", "json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b" " * (1 << 20))  # more than a pipe holds, so the program is reading when this returns
+        process.stdin.flush()
+        process.send_signal(number)
+        assert json.loads(process.communicate()[0])["status"] == "interrupted"
+    assert process.returncode == 130
+
+
+def test_names_stay_text(call, tmp_path):
+    name = '=cmd|<b>&"[red]\\l'
+    (path := tmp_path / "odd.xml").write_text(
+        '<BIF><NETWORK><VARIABLE><NAME>=cmd|&lt;b>&amp;"[red]\\l</NAME><OUTCOME>@a</OUTCOME><OUTCOME>b,c</OUTCOME>'
+        '</VARIABLE><DEFINITION><FOR>=cmd|&lt;b>&amp;"[red]\\l</FOR><TABLE>.5 .5</TABLE></DEFINITION></NETWORK></BIF>'
+    )
+    assert name in call("mar", path, "--observe", f"{name}=b,c").out
+    call("mar", path, "--format", "csv", "-o", tmp_path / "m.csv")
+    rows = list(csv.DictReader((tmp_path / "m.csv").read_text().splitlines()))
+    assert [(row["variable"], row["state"]) for row in rows] == [(f"'{name}", "'@a"), (f"'{name}", "b,c")]
+    call("info", path, "--draw", tmp_path / "g.svg")
+    assert name in [element.text for element in ET.parse(tmp_path / "g.svg").iter()]
+    call("info", path, "--draw", tmp_path / "g.dot")
+    assert r'label="=cmd|<b>&amp;\"[red]\\l"' in (tmp_path / "g.dot").read_text()
+
+
+@pytest.mark.parametrize(("picture", "shapes"), [("graph", 6), ("tree", 6), ("and-or", 51)])
+def test_pictures(call, tmp_path, picture, shapes):
+    call("info", BIF, QUERY, "--draw", tmp_path / "p.svg", "--picture", picture)
+    assert len(ET.parse(tmp_path / "p.svg").findall("{*}g")) >= shapes
+
+
+def test_conversions_keep_the_answer(call, tmp_path):
+    def value(*arguments):
+        return pytest.approx(float(record(call(*arguments, "--format", "json"))["value"]))
+
+    want = value("cpe", BIF, QUERY)
+    call("convert", BIF, QUERY, "-o", tmp_path / "w.cnf")
+    call("convert", BIF, QUERY, "--auxiliary", "-o", tmp_path / "a.uai", "--evidence-output", tmp_path / "a.evid")
+    call("convert", BIF, "--extract", "-o", tmp_path / "zeros.cnf")
+    assert value("count", tmp_path / "w.cnf").expected == want
+    assert value("cpe", tmp_path / "a.uai", "-e", tmp_path / "a.evid").expected == want
+    assert value("cpe", BIF, QUERY, tmp_path / "zeros.cnf").expected == want
+
+
+def test_a_closed_pipe_ends_a_listing_quietly(endless):
+    with subprocess.Popen([*PROGRAM, "solutions", endless], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"x0=")
+        process.stdout.close()
+        assert b"Traceback" not in process.stderr.read()
+
+
+def commands(group):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        yield from commands(command) if isinstance(command, click.Group) else [command]
+
+
+@pytest.mark.parametrize("command", list(commands(program)), ids=lambda command: command.name)
+def test_each_help_has_an_example(command):
+    assert "Example" in command.help and f" {command.name} " in command.help
+
+
+def test_shell_completion():
+    environment = os.environ | {
+        "_AOSOLVE_COMPLETE": "bash_complete",
+        "COMP_WORDS": "aosolve cpe -a ao-r",
+        "COMP_CWORD": "3",
+    }
+    assert subprocess.run(PROGRAM, env=environment, capture_output=True, text=True).stdout == "plain,ao-rfc\n"
+
+
+def test_a_small_run_imports_nothing_heavy():
+    traced = subprocess.run(
+        [sys.executable, "-X", "importtime", *PROGRAM[1:], "cpe", NET, QUERY], capture_output=True, text=True
+    )
+    imported = {line.split("|")[-1].strip() for line in traced.stderr.splitlines()}
+    assert "numpy" in imported and not imported & {
+        "numba",
+        "rich",
+        "pysat",
+        "scipy",
+        "sympy",
+        "matplotlib",
+        "distributed",
+    }

@@ -1,0 +1,32 @@
+"""The architecture of docs/architecture.md, enforced."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[2] / "aosolve"
+LAYERS = [
+    *("errors", "arrays", "jit", "numbers", "model", "engine", "language", "plan", "simplify", "formats", "pictures"),
+    *("eliminate", "search", "learn", "backtrack", "queries", "hybrid", "experiments", "cli", "__main__", "__init__"),
+]
+ONLY_IN = {"click": "cli", "rich": "cli", "numba": "jit", "llvmlite": "jit"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    "layer", sorted(path.stem for path in PACKAGE.iterdir() if path.stem not in ("__pycache__", "py"))
+)
+def test_imports_run_one_way(layer):
+    for path in [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]:
+        for top, *rest in imports(path):
+            assert ONLY_IN.get(top, layer) == layer, path
+            if top == "aosolve" and rest and rest[0] != "__version__":
+                assert LAYERS.index(rest[0]) <= LAYERS.index(layer), (path, rest)

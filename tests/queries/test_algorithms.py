@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aosolve.engine import Answer, Progress, Run, Settings, finish
+from aosolve.errors import Stopped
+from aosolve.numbers.weight import Weight
+from aosolve.queries import algorithms, auto
+from aosolve.queries.race import Contender, Race
+from aosolve.simplify.evidence import absorb
+
+import oracle
+from strategies import QUERIES, questions
+
+SUMS = ("sum", "sum and count", "count")
+KINDS = {
+    "ao-learn": (*SUMS, "projected sum", "projected count"),
+    "ao-bb": ("mpe", "mmap"),
+    "backtrack": ("count",),
+}
+
+
+@pytest.mark.parametrize("name", algorithms.ALGORITHMS)
+@given(data=st.data())
+def test_every_algorithm_agrees_with_brute_force(name, data):
+    problem, query = data.draw(questions(KINDS.get(name, tuple(QUERIES))))
+    given_order = st.permutations(range(len(problem.sizes))).map(np.int32)
+    order = data.draw(st.sampled_from(["minfill", "mindegree"]) | given_order)
+    settings = Settings(
+        order=order, i_bound=data.draw(st.none() | st.integers(0, 3)), threads=data.draw(st.integers(1, 2))
+    )
+    oracle.check(problem, query, finish(algorithms.solve(name, problem, query, settings, Run())))
+
+
+@pytest.mark.parametrize("winner", ["elimination", *auto.ENGINES])
+@given(question=questions())
+def test_auto_is_right_whoever_wins(winner, question):
+    class Rigged(auto.Portfolio):
+        def enter(self, contender, delay=0.0):
+            return super().enter(contender, 0 if contender.name in (winner, "simplify", "preprocess") else 1e6)
+
+    reduction = absorb(*question)
+    answer = finish(Rigged(reduction, Settings(), Run()).first_answer())
+    oracle.check(*question, answer)
+
+
+def steady(seconds, answer, estimates=False):
+    def start(run):
+        for k in range(round(1000 * seconds)):
+            yield Progress(0.001, k / (1000 * seconds) if estimates else None)
+        if isinstance(answer, Stopped):
+            raise answer
+        return Answer(solutions=answer)
+
+    return start
+
+
+def outcome(*starts):
+    race = Race(Run())
+    for k, start in enumerate(starts):
+        race.enter(Contender(str(k), start))
+    return finish(race.first_answer()).solutions, race.spent
+
+
+def test_work_goes_to_the_contender_predicted_to_finish():
+    answer, spent = outcome(steady(100, 1, estimates=True), steady(1, 2, estimates=True))
+    assert answer == 2 and spent < 1.1
+
+
+def test_a_contender_out_of_memory_drops_out_unless_it_is_the_last():
+    full = Stopped("memory_limit", "full")
+    assert outcome(steady(0.01, full), steady(0.1, 7))[0] == 7
+    with pytest.raises(Stopped, match="full"):
+        outcome(steady(0.01, full), steady(0.1, full))
+
+
+def test_the_best_assignment_and_the_tightest_bound_are_merged():
+    def finds(weight, bound):
+        def start(run):
+            yield Progress(1.0, best=Answer(Weight(weight), bound=Weight(bound)))
+            yield Progress(1.0)
+            return Answer()
+
+        return start
+
+    race = Race(Run())
+    race.enter(Contender("a", finds(3, 9)))
+    race.enter(Contender("b", finds(2, 5)))
+    finish(race.first_answer())
+    assert (race.best.weight, race.best.bound) == (Weight(3), Weight(5))

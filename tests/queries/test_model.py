@@ -1,0 +1,181 @@
+import itertools
+import math
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import aosolve
+from aosolve.model.problem import Problem
+from aosolve.queries.auxiliary import auxiliary_network
+from aosolve.simplify.extract import extract_clauses
+
+import oracle
+from strategies import seeds
+
+INSTANCES = Path(__file__).parents[2] / "instances"
+
+
+def random_model(seed, zeros=0.15, constraints=2):
+    """A belief network under clauses, with its joint distribution under them."""
+    rng = np.random.default_rng(seed)
+    sizes = {f"v{k}": int(size) for k, size in enumerate(rng.integers(2, 4, rng.integers(3, 7)))}
+    names, cpts = list(sizes), []
+    for k, child in enumerate(names):
+        scope = [*rng.permutation(names[:k])[: rng.integers(3)].tolist(), child]
+        table = rng.random([sizes[v] for v in scope]) + 0.05
+        table[..., 1:] *= rng.random(table[..., 1:].shape) >= zeros
+        cpts.append((scope, table / table.sum(-1, keepdims=True)))
+    clauses = [
+        " or ".join(f"{v} == {rng.integers(sizes[v])}" for v in rng.permutation(names)[: rng.integers(2, 4)])
+        for _ in range(rng.integers(constraints + 1))
+    ]
+    model = aosolve.belief_network(sizes, cpts).where(*clauses)
+    return model, oracle.solutions(model.network.problem)
+
+
+def sprinkler():
+    return aosolve.load(INSTANCES / "sprinkler.bif")
+
+
+def test_the_papers_query_by_file_and_by_name():
+    by_file = aosolve.load(INSTANCES / "sprinkler.uai", INSTANCES / "sprinkler.cnf").cpe()
+    by_name = sprinkler().where("Sprinkler or Rain", "Slippery or Watering", "not (Watering and Sprinkler)").cpe()
+    found = oracle.solutions(sprinkler().constrain(INSTANCES / "sprinkler.cnf").network.problem)
+    for result in (by_file, by_name):
+        assert oracle.same_weight(result.value, sum(found.values())) and result.solutions == len(found)
+        assert result.statistics["nodes"] > 0
+
+
+def test_given_divides_in_whichever_order_it_is_added():
+    both, wet = sprinkler().where("Rain").cpe({"Wet": "yes"}), sprinkler().cpe({"Wet": "yes"})
+    for model in (sprinkler().given("Wet").where("Rain"), sprinkler().where("Rain").given("Wet")):
+        assert float(model.cpe().value) == pytest.approx(float(both.value / wet.value))
+    assert sprinkler().given("Wet and not Wet").cpe().status == "impossible"
+
+
+def test_a_markov_networks_cpe_is_a_probability_and_its_pr_a_weight():
+    model = aosolve.markov_network({"a": 2, "b": ["x", "y"]}, [(["a", "b"], [[1, 2], [3, 4]])]).where("a == 1")
+    assert (float(model.pr().value), float(model.cpe().value)) == (7, 0.7)
+
+
+@given(seeds)
+def test_a_batch_and_repeated_questions_agree_with_brute_force(seed):
+    model, found = random_model(seed)
+    rng, sizes = np.random.default_rng(seed), model.variables.sizes
+    rows = [{int(v): int(rng.integers(sizes[v])) for v in rng.permutation(len(sizes))[:2]} for _ in range(12)]
+    named = [{f"v{v}": state for v, state in row.items()} for row in rows]
+    repeated = [model.cpe(observe) for observe in named]
+    assert "planned once" in repeated[-1].run.method
+    for row, *results in zip(rows, repeated, *(model.batch(task, named) for task in ("cpe", "mar", "mpe"))):
+        kept = {x: w for x, w in found.items() if all(x[v] == state for v, state in row.items())}
+        for result in results[:2]:
+            assert oracle.same_weight(result.value, sum(kept.values())) and result.solutions == len(kept)
+        mar, mpe = results[2:]
+        if not kept:
+            assert (mar.status, mpe.status, mar.marginals) == ("impossible", "impossible", None)
+            continue
+        share = oracle.totals(kept, [0]).get((0,), 0) / sum(kept.values())
+        assert mar.marginals["v0"]["0"] == pytest.approx(float(share))
+        assert oracle.same_weight(mpe.value, max(kept.values()))
+        assert oracle.same_weight(mpe.value, kept[tuple(map(int, mpe.assignment.values()))])
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ao-fc", "elim-cpe"])
+def test_samples_fit_the_posterior(algorithm):
+    model = aosolve.load(INSTANCES / "sprinkler.uai", INSTANCES / "sprinkler.cnf")
+    found, n = oracle.solutions(model.network.problem), 200_000
+    seen = Counter(map(tuple, model.sample(n, algorithm=algorithm, seed=5).answer.samples.tolist()))
+    expected, freedom = {x: float(n * w / sum(found.values())) for x, w in found.items()}, len(found) - 1
+    assert seen.keys() <= found.keys()
+    assert sum((seen[x] - mean) ** 2 / mean for x, mean in expected.items()) < freedom + 4 * math.sqrt(2 * freedom)
+
+
+@given(seeds)
+def test_solutions_are_listed_once_each(seed):
+    model, found = random_model(seed)
+    assert sorted(tuple(map(int, x.values())) for x in model.solutions()) == sorted(found)
+
+
+@given(seeds)
+def test_dm_separation_implies_independence(seed):
+    model, found = random_model(seed, zeros=0)
+    for x, y in itertools.combinations(range(len(model.variables)), 2):
+        for z in ([], *([v] for v in range(len(model.variables)) if v not in (x, y))):
+            path = model.connecting_path([f"v{x}"], [f"v{y}"], [f"v{v}" for v in z])
+            if path is None:
+                xyz, xz, yz, only_z = (oracle.totals(found, over + z) for over in ([x, y], [x], [y], []))
+                for (a, *given_states), (b, *others) in itertools.product(xz, yz):
+                    if given_states == others:
+                        joint = xyz.get((a, b, *others), 0) * only_z[tuple(others)]
+                        assert float(joint) == pytest.approx(float(xz[a, *others] * yz[b, *others]), abs=1e-12)
+            else:
+                assert (path[0], path[-1]) == (f"v{x}", f"v{y}") and not {f"v{v}" for v in z} & set(path)
+
+
+def test_a_constraint_on_a_descendant_couples_its_causes():
+    assert sprinkler().independent(["Rain"], ["Sprinkler"], ["Summer"])
+    assert not sprinkler().independent(["Rain"], ["Sprinkler"])
+    assert sprinkler().where("Slippery").connecting_path("Rain", "Sprinkler", "Summer") == ["Rain", "Sprinkler"]
+
+
+@given(seeds)
+def test_proposition_1_the_auxiliary_network_has_the_same_distribution(seed):
+    model, found = random_model(seed)
+    auxiliary, children = auxiliary_network(model.network)
+    joint = oracle.solutions(auxiliary.problem)
+    observed = {x[: len(model.variables)]: w for x, w in joint.items() if all(x[child] for child in children)}
+    assert observed == found and float(sum(joint.values())) == pytest.approx(1)
+
+
+@given(seeds)
+def test_corollary_1_extracted_constraints_change_nothing(seed):
+    problem = random_model(seed, zeros=0.5, constraints=0)[0].network.problem
+    clauses = extract_clauses(problem)
+    assert oracle.solutions(problem._replace(clauses=clauses)) == oracle.solutions(problem)
+    assert oracle.solutions(Problem(problem.sizes, clauses=clauses)).keys() == oracle.solutions(problem).keys()
+
+
+def test_info_bounds_bracket_the_weight():
+    model = sprinkler().constrain(INSTANCES / "sprinkler.cnf")
+    facts, weight = model.info(bounds=True, i_bound=1), float(model.pr().value)
+    assert float(facts["lower_bound"]) <= weight * (1 + 1e-12) <= float(facts["upper_bound"]) * (1 + 1e-9)
+    assert (facts["variables"], facts["clauses"], facts["width"]) == (6, 3, 3)
+
+
+def test_a_limit_is_a_status_and_leaves_no_value():
+    pairs = itertools.combinations(range(40), 2)
+    rng = np.random.default_rng(0)
+    dense = aosolve.markov_network(
+        {f"v{k}": 2 for k in range(40)}, [([f"v{a}", f"v{b}"], rng.random((2, 2))) for a, b in pairs]
+    )
+    result = dense.pr(algorithm="ao-c", time_limit=0.01)
+    assert (result.status, result.value, result.record()["value"]) == ("time_limit", None, None)
+    assert dense.pr(algorithm="be", memory="100M").status == "memory_limit"
+    with pytest.raises(aosolve.Stopped):
+        result.solved()
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: sprinkler().mar({"rain": "yes"}), "did you mean 'Rain'"),
+        (lambda: sprinkler().mar({"Rain": "maybe"}), "its states are no, yes"),
+        (lambda: sprinkler().mar(likelihood={"Rain": [1, -1]}), "not negative"),
+        (lambda: sprinkler().pr(algorithm="ao-fx"), "did you mean"),
+        (lambda: sprinkler().pr(memory="lots"), "500M"),
+        (lambda: sprinkler().independent(["Rain"], ["Rain"]), "overlap"),
+        (lambda: aosolve.belief_network({"a": 2}, [(["a"], [0.5, 0.2])]), "sum to 0.7"),
+        (lambda: aosolve.markov_network({"a": 2}, [(["a"], [1, 2, 3])]), "shape"),
+    ],
+)
+def test_bad_input_names_its_cause(build, message):
+    with pytest.raises(aosolve.InputError, match=message):
+        build()
+
+
+def test_likelihoods_multiply():
+    result = aosolve.belief_network({"a": 2}, [("a", [0.25, 0.75])]).mar(likelihood={"a": [0.6, 0.2]})
+    assert result.marginals["a"]["0"] == pytest.approx(0.5)
