@@ -16,7 +16,7 @@ DEEPENING_SECONDS = 1.0
 WORTH_A_RESTART = 0.9  # the share of a formula's variables that deepening may leave
 
 ENGINES = {
-    "search": "search.engine",
+    "search": "search.tuned",
     "branch and bound": "search.branch_and_bound",
     "learning": "learn.engine",
     "backtracking": "backtrack.engine",
