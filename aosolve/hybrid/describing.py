@@ -103,7 +103,7 @@ class Describer:
             if not isinstance(place, tuple)
         ]
         if densities := [(Span(x, *place, ranges), f) for place, f in merged if isinstance(place, tuple)]:  # type: ignore[call-arg, arg-type]
-            body += _named_laws(densities) or [_formula(densities, complement(add(*(part.weight for part in body))))]
+            body += _named_laws(densities) or [_formula(densities, add(*(part.weight for part in body)))]
         if len(body) == 1:
             return (body[0]._replace(weight=ONE),)
         # Constants that fall short of 1 are what is left of a row whose other terms could not be reached.
@@ -175,7 +175,11 @@ def _named_laws(densities: list[tuple[Span, Expr]]) -> list[_Part] | None:
     return [_Part(gather(mass), name, parameters) for (name, parameters), mass in masses.items()]
 
 
-def _formula(densities: list[tuple[Span, Expr]], mass: Expr) -> _Part:
+def _formula(densities: list[tuple[Span, Expr]], atoms: Expr) -> _Part:
+    """The densities as one. Their mass is what the atoms leave, or their integral where that is no harder to compute."""
+    mass = complement(atoms)
+    if atoms.free and (direct := gather([definite(f, span) for span, f in densities])).depth <= atoms.depth:
+        mass = direct
     stretches = [(span.low, span.high, f) for span, f in densities]
     if len(stretches) > 1 and not any(low.free or high.free for low, high, _ in stretches):
         stretches = list(_disjoint(stretches))

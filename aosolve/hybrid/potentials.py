@@ -12,7 +12,7 @@ from aosolve.hybrid.algebra.guards import TRUE, Guard, States, both, coalesced, 
 from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.inversion import flats, preimages
 from aosolve.hybrid.algebra.polynomials import derivative, gather, tidy
-from aosolve.hybrid.algebra.signs import Ranges, exact_roots
+from aosolve.hybrid.algebra.signs import Ranges, exact_roots, without_abs
 from aosolve.hybrid.errors import require_few
 
 Atoms = tuple[tuple[str, Expr], ...]  # a variable and its position, sorted by variable
@@ -118,7 +118,8 @@ def monotone_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
         return []
     pieces = []
     for guard, inverse in preimages(position, x, symbol(y), narrowed(term.guard, ranges)):
-        stretched = term.placed(y, None)._replace(weight=term.weight * absolute(derivative(inverse, y)))
+        stretch = without_abs(absolute(derivative(inverse, y)), narrowed(guard, ranges))
+        stretched = term.placed(y, None)._replace(weight=term.weight * stretch)
         pieces += [piece for part in stretched.under([guard], ranges) for piece in assign(part, x, inverse, ranges)]
     return pieces
 

@@ -276,7 +276,9 @@ class Posterior:
 
     def _figure(self, formula: Callable[[Inference], Expr], what: str, scale: float = 1.0) -> Figure:
         found = self._quantity(formula, self._exact)
-        if not found.within(SUSPECT, 0 if scale == 1 else scale) and (not found.numerical or math.isnan(found.log)):
+        if not found.within(
+            ACCEPTED if found.numerical else SUSPECT, 0 if scale == 1 and not found.numerical else scale
+        ):
             try:
                 if self._numerical.explanation is not None:
                     other = self._quantity(formula, self._numerical)

@@ -2,11 +2,11 @@
 
 from aosolve.hybrid import potentials
 from aosolve.hybrid.algebra.cases import partition
-from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, factors, symbol
-from aosolve.hybrid.algebra.guards import APART, AT, TRUE, Guard, both, feasible, narrowed, within, without
+from aosolve.hybrid.algebra.expressions import ONE, UNDEFINED, ZERO, Expr, factors, number, substitute, symbol, walk
+from aosolve.hybrid.algebra.guards import APART, AT, TRUE, Guard, Reals, both, feasible, narrowed, within, without
 from aosolve.hybrid.algebra.integration import Span, definite
 from aosolve.hybrid.algebra.polynomials import gather
-from aosolve.hybrid.algebra.signs import Ranges, positive
+from aosolve.hybrid.algebra.signs import Ranges, exact_roots, positive, weak_sign
 from aosolve.hybrid.describing import Describer, Piece, pieces
 from aosolve.hybrid.graph import require_reversible
 from aosolve.hybrid.network import HybridNetwork, Node
@@ -71,18 +71,14 @@ def _divide(split: list[tuple[Piece, Term]], y: str, network: HybridNetwork) -> 
     rivals = [
         (guard, piece, marginal)
         for piece, marginal in sorted(split, key=lambda pair: not pair[1].atoms)
-        for guard in both([piece.guard], _at_atom(marginal, y, network))
+        for guard in both([piece.guard], _at_atom(marginal, y, network) if marginal.atoms else _bounded(marginal, y))
     ]
     outranking = sum(bool(marginal.atoms) for _, _, marginal in rivals)
     cells: list[tuple[Guard, list[Piece]]] = []
     for cell, active in partition([guard for guard, _, _ in rivals], ranges, TRUE, outranking):
         total = gather([rivals[k][2].weight for k in active])
         shares = [rivals[k][1]._replace(weight=rivals[k][1].weight / total) for k in active]
-        defined = (
-            [cell]
-            if len(active) < 2 and not any(isinstance(s.place, tuple) for s in shares)
-            else _nonzero(total, shares, cell, ranges)
-        )
+        defined = _nonzero(total, shares, cell, ranges)
         cells += [(guard, shares) for guard in defined]
         cells += [(guard, []) for guard in without([cell], defined) if feasible(guard, ranges)]
     return cells
@@ -90,24 +86,33 @@ def _divide(split: list[tuple[Piece, Term]], y: str, network: HybridNetwork) -> 
 
 def _at_atom(marginal: Term, y: str, network: HybridNetwork) -> list[Guard]:
     """Where y is at the term's atom and its weight is positive. Only a parent with atoms can make the weight vanish."""
-    if (position := marginal.position(y)) is None:
-        return [TRUE]
     doubtful = [
         base
         for base, q in factors(marginal.weight)[1]
         if q > 0 and not positive(base, network.ranges)
         if any(term.atoms for name in base.free for term in network.nodes[name].conditional.terms)
     ]
-    return both(within(symbol(y) - position, AT), *(within(base, APART) for base in doubtful))
+    return both(within(symbol(y) - marginal.atoms[0][1], AT), *(within(base, APART) for base in doubtful))
+
+
+def _bounded(marginal: Term, y: str) -> list[Guard]:
+    """Off the ends of the term's support at which its density is infinite, since that cannot be divided by."""
+    region = dict(marginal.guard).get(symbol(y))
+    ends = [number(at) for at, _ in region.cuts if not isinstance(at, float)] if isinstance(region, Reals) else []
+    poles = (end for end in ends if exact_roots(substitute(marginal.weight, {y: end})) is UNDEFINED)
+    return both(*(within(symbol(y) - end, APART) for end in poles))
 
 
 def _nonzero(total: Expr, shares: list[Piece], cell: Guard, ranges: Ranges) -> list[Guard]:
-    """The part of the cell where the division is not by zero."""
+    """The part of the cell where the division is not by zero. An integral over a range that is not empty is not zero."""
     divisors = {base for share in shares for base, q in factors(share.weight)[1] if q < 0}
+    known = narrowed(cell, ranges)
     doubtful = [
         base
         for base, q in factors(total)[1]
-        if q > 0 and base in divisors and base.free and not base.depth and not positive(base, narrowed(cell, ranges))
+        if q > 0 and base in divisors and base.free and not base.depth and not positive(base, known)
+        if all(node.op in ("sum", "product", "symbol") for node in walk(base))
+        or (base.op == "sum" and all(weak_sign(term * c, known) > 0 for term, c in base.pairs()))
         if any(feasible(guard, ranges) for guard in both([cell], within(base, AT)))
     ]
     return [guard for guard in both([cell], *(within(base, APART) for base in doubtful)) if feasible(guard, ranges)]

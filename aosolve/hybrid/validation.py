@@ -6,8 +6,8 @@ import numpy as np
 
 from aosolve.hybrid.algebra.cases import partition
 from aosolve.hybrid.algebra.evaluation import Points, approximate
-from aosolve.hybrid.algebra.expressions import INF, Expr, add, rational, summands, walk
-from aosolve.hybrid.algebra.guards import TRUE, Guard, Reals, mentions, narrowed, within
+from aosolve.hybrid.algebra.expressions import INF, add, rational, summands, walk
+from aosolve.hybrid.algebra.guards import TRUE, Guard, Reals, edges, mentions, narrowed, within
 from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.limits import slabs
 from aosolve.hybrid.algebra.printing import Printer
@@ -45,7 +45,7 @@ def _broken(demand: Demand, sample: Sample) -> str | None:
         fine = INF not in dict(summands(value)) and within(value, region)
         return None if fine else f"{fault}; it is {_shown(approximate(value))}"
     low, high = bounds(value, narrowed(guard, sample.network.ranges))
-    if _defined_everywhere(value) and not Reals.closed(low, high) & ~region:
+    if not edges(value) and INF not in walk(value) and not Reals.closed(low, high) & ~region:
         return None
     rows, points = sample.where(guard, value)
     if not len(rows):
@@ -57,14 +57,6 @@ def _broken(demand: Demand, sample: Sample) -> str | None:
     inside = ((values > least) if strict else (values + slack >= least)) & (values - slack <= most)
     bad = np.flatnonzero(~(inside | ((found.sign > 0) & (found.log > -np.inf) & (least <= 0) & (most == math.inf))))
     return f"{fault}; it is {_shown(values[bad[0]])}{_at(points, bad[0], sample.network)}" if len(bad) else None
-
-
-def _defined_everywhere(e: Expr) -> bool:
-    return not any(
-        node.op in ("log", "lgamma", "inf") or (node.op == "product" and any(q < 0 or q % 1 for q in node.numbers))
-        for node in walk(e)
-        if node.free or node is INF
-    )
 
 
 def _check_gap(node: Node, gap: Guard, sample: Sample) -> None:

@@ -1,7 +1,6 @@
 """Overlapping guards cut into disjoint cells, and cells shortened to a list in which the first true guard wins."""
 
-from aosolve.hybrid.algebra.expressions import Expr, walk
-from aosolve.hybrid.algebra.guards import TRUE, Guard, States, conjoin, feasible, implies, precedence, trimmed
+from aosolve.hybrid.algebra.guards import TRUE, Guard, States, conjoin, edges, feasible, implies, precedence, trimmed
 from aosolve.hybrid.algebra.signs import Ranges
 from aosolve.hybrid.errors import require_few
 
@@ -48,18 +47,9 @@ def first_wins(cells: list[Guard], gaps: list[Guard], ranges: Ranges) -> list[Gu
         guard = trimmed(guard, ranges) if later else TRUE
         for literal in reversed(guard):
             rest = tuple(other for other in guard if other is not literal)
-            keeps_domain = isinstance(literal[1], States) or all(_total(key) for key, _ in rest)
+            keeps_domain = isinstance(literal[1], States) or not any(edges(key) for key, _ in rest)
             overlaps = (joint is not None and feasible(joint, ranges) for joint in (conjoin(rest, c) for c in later))
             if keeps_domain and not any(overlaps):
                 guard = rest
         shortened.append(guard)
     return shortened
-
-
-def _total(e: Expr) -> bool:
-    """Whether it is defined everywhere, so that no other literal is needed to keep it within its domain."""
-    return not any(
-        node.free
-        and (node.op in ("log", "root") or (node.op == "product" and any(q < 0 or q % 1 for q in node.numbers)))
-        for node in walk(e)
-    )

@@ -27,7 +27,7 @@ from aosolve.hybrid.algebra.expressions import (
     rational,
 )
 from aosolve.hybrid.algebra.polynomials import MAX_DEGREE, coefficients, convolve, kernels, linear, shifted, tidy
-from aosolve.hybrid.algebra.signs import Ranges, vanishes, weak_sign
+from aosolve.hybrid.algebra.signs import Ranges, positive, vanishes, weak_sign
 
 
 class Factor(NamedTuple):
@@ -149,6 +149,8 @@ def _gaussian(f: Integrand, low: Expr, high: Expr) -> Expr | None:
     whole_line = low is MINUS_INF and high is INF
     if (polynomial := f.folded(f.powers)) is None or len(f.probits) > whole_line or (normal := f.normal()) is None:
         return None
+    if len(polynomial) > 2 and normal.mean.free and low is not MINUS_INF and high is not INF:
+        return None  # the closed form is long, and cancels badly when the mean is far from the limits
     centred = shifted(polynomial, normal.mean)
     if f.probits:
         mass, edge = _under_probit(f.probits[0], normal, len(centred))
@@ -194,6 +196,8 @@ def _exponential_polynomial(f: Integrand, low: Expr, high: Expr) -> Expr | None:
     direction = weak_sign(f.tilt, f.ranges)
     if not direction or (low is MINUS_INF and direction < 0) or (high is INF and direction > 0):
         return None
+    if len(polynomial) > 1 and low is not MINUS_INF and high is not INF and not positive(f.tilt * direction, f.ranges):
+        return None  # the closed form cancels to nothing as the tilt nears zero
 
     def antiderivative(end: Expr) -> Expr:
         if end in (INF, MINUS_INF):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
@@ -72,8 +73,9 @@ class Points:
     def _logged(self, e: Expr) -> Logged:
         match e.op:
             case "sum" if len(e.args) == 1 or (e.args and not (e.free and moderate(e))):
-                terms = [self._scaled(term, q) for term, q in e.pairs()]
-                return terms[0] if len(terms) == 1 else logarithms.total(terms)
+                largest = Fraction(max(map(abs, e.numbers)))  # taken out, so that a - b is formed without rounding
+                terms = [_scaled(self.logged(term), q / largest) for term, q in e.pairs()]
+                return _scaled(terms[0] if len(terms) == 1 else logarithms.total(terms), largest)
             case "product":
                 return logarithms.product([(self.logged(base), float(q)) for base, q in e.pairs()])
             case "exp":
@@ -91,12 +93,6 @@ class Points:
             case "integral":
                 return self._integral(e) if e.free else _constant_integral(e)
         return Logged.of(self.value(e))
-
-    def _scaled(self, term: Expr, q: Rational) -> Logged:
-        log, sign, error = self.logged(term)
-        size = _float(abs(q))
-        shift = math.log(size) if 1e-300 < size < 1e300 else math.log(abs(q.numerator)) - math.log(q.denominator)
-        return Logged(log + shift, sign if q > 0 else -sign, error)
 
     def _rows(self, e: Expr, count: int = 1) -> tuple[int, dict[str, F64]]:
         count = max((self.symbols[name].size for name in e.free), default=count)
@@ -158,6 +154,12 @@ def constant(e: Expr) -> Logged:
 def approximate(e: Expr) -> float:
     with np.errstate(all="ignore"):
         return float(Points({}).value(e))
+
+
+def _scaled(value: Logged, q: Rational) -> Logged:
+    size = _float(abs(q))
+    shift = math.log(size) if 1e-300 < size < 1e300 else math.log(abs(q.numerator)) - math.log(q.denominator)
+    return Logged(value.log + shift, value.sign if q > 0 else -value.sign, value.error)
 
 
 def _float(q: Rational) -> float:

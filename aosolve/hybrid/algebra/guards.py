@@ -5,12 +5,11 @@ A list of guards is their disjunction, and its guards never overlap.
 
 import itertools
 import math
-import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -187,7 +186,22 @@ def _within(e: Expr, region: Reals) -> list[Guard]:
             return _within(ZERO + at, region)
     offset = terms.get(ONE, 0)
     scale = Fraction(content(e - offset) * leading_sign(e))
-    return _literal((e - offset) * (1 / scale), region.mapped(lambda at: (at - offset) / scale, scale > 0))
+    found = _literal((e - offset) * (1 / scale), region.mapped(lambda at: (at - offset) / scale, scale > 0))
+    return both(found, *(_within(*edge) for edge in edges(e)))
+
+
+@lru_cache(1 << 14)
+def edges(e: Expr) -> list[tuple[Expr, Reals]]:
+    """What must hold for e to be defined. A guard carries these beside e, or its negation would miss where they fail."""
+    found = []
+    for node in walk(e):
+        if node.op == "log":
+            found.append((node.args[0], ABOVE))
+        elif node.op == "product":
+            found += [
+                (u, APART if q % 1 == 0 else ABOVE if q < 0 else AT_LEAST) for u, q in node.pairs() if q < 0 or q % 1
+            ]
+    return [(u, region) for u, region in found if u.free and not u.depth and not positive(u, {})]
 
 
 def unfold(e: Expr, kink: Expr) -> list[tuple[list[Guard], Expr]]:
@@ -201,6 +215,8 @@ def _literal(key: Expr, region: Reals) -> list[Guard]:
         return [guard for side in (BELOW, AT, ABOVE) if side & region for guard in _sign_of_product(key, side, region)]
     if key.op == "product" and len(key.args) == 1 and key.numbers[0].numerator == 1:
         return _within(key.args[0], (region & AT_LEAST).mapped(lambda at: at ** key.numbers[0].denominator, True))
+    if key.op == "log" and all(at == 0 or isinstance(at, float) for at, _ in region.cuts):
+        return _within(key.args[0] - 1, region)
     image = Reals.closed(*bounds(key, {})) if key.op != "symbol" else ~Reals(())
     return [] if not image & region else [TRUE] if not image & ~region else [((key, region),)]
 
@@ -303,7 +319,7 @@ def trimmed(guard: Guard, ranges: Ranges) -> Guard:
     """Without the comparisons that the others imply within the ranges."""
     for literal in reversed(guard):
         rest = tuple(other for other in guard if other is not literal)
-        if isinstance(literal[1], Reals) and implies(rest, literal, ranges):
+        if isinstance(literal[1], Reals) and implies(tuple(r for r in rest if not edges(r[0])), literal, ranges):
             guard = rest
     return guard
 
@@ -320,7 +336,12 @@ def coalesced(guards: list[Guard]) -> list[Guard]:
             else:
                 groups.setdefault(tuple(literal for literal in guard if literal[0] is not key), []).append(region)
         for rest, regions in groups.items():
-            outside = reduce(operator.and_, map(operator.invert, regions))
+            outside = ~regions[0]
+            for region in regions[1:]:
+                if region & ~outside:  # the guards of terms may overlap, and then both count
+                    others += both([rest], [((key, region),)])
+                else:
+                    outside &= ~region
             others += both([rest], [((key, ~outside),)]) if outside else [rest]
         guards = others
     return guards

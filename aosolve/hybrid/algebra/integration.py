@@ -6,6 +6,7 @@ from aosolve.hybrid.algebra.closed_forms import Integrand, closed_form
 from aosolve.hybrid.algebra.expressions import (
     INF,
     MINUS_INF,
+    ONE,
     ZERO,
     Expr,
     Rational,
@@ -22,11 +23,12 @@ from aosolve.hybrid.algebra.expressions import (
     unbind,
     walk,
 )
-from aosolve.hybrid.algebra.guards import Guard, narrowed
+from aosolve.hybrid.algebra.guards import Guard, both, feasible, narrowed, unfold
 from aosolve.hybrid.algebra.inversion import root_as_inverse
+from aosolve.hybrid.algebra.landmarks import moderate
 from aosolve.hybrid.algebra.limits import slabs
 from aosolve.hybrid.algebra.polynomials import coefficients, derivative, gather, linear, separate
-from aosolve.hybrid.algebra.signs import Ranges, bounds, exact_roots, weak_sign
+from aosolve.hybrid.algebra.signs import Interval, Ranges, bounds, exact_roots, weak_sign, without_abs
 
 Factors = list[tuple[Expr, Rational]]
 
@@ -39,9 +41,25 @@ class Span(NamedTuple):
     high: Expr
     ranges: Ranges
 
+    def known(self, f: Expr) -> dict[str, Interval]:
+        """The ranges of x, and of the other symbols of an integrand."""
+        names = f.free | self.low.free | self.high.free
+        own = bounds(self.low, self.ranges)[0], bounds(self.high, self.ranges)[1]
+        return {name: self.ranges[name] for name in names if name in self.ranges} | {self.x: own}
+
 
 def integrate(guard: Guard, f: Expr, x: str, ranges: Ranges, closed_forms: bool = True) -> list[tuple[Guard, Expr]]:
     """The integral of f over the x that satisfy the guard, as a sum of guarded values."""
+    if kink := next(
+        (node for node in walk(f) if node.op == "abs" and x in node.free and linear(node.args[0], x)), None
+    ):
+        sides = ((where, form) for side, form in unfold(f, kink) for where in both([guard], side))
+        return [
+            piece
+            for where, form in sides
+            if feasible(where, ranges)
+            for piece in integrate(where, form, x, ranges, closed_forms)
+        ]
     method = definite if closed_forms else _numerical
     return [
         (slab.guard, method(f * slab.indicator, Span(x, slab.low, slab.high, narrowed(slab.guard, ranges))))
@@ -50,6 +68,7 @@ def integrate(guard: Guard, f: Expr, x: str, ranges: Ranges, closed_forms: bool 
 
 
 def definite(f: Expr, span: Span) -> Expr:
+    f = without_abs(f, span.known(f))
     if (found := _closed(f, span)) is not None:
         return found
     if len(parts := mixture_parts(f, span)) > 1:
@@ -62,7 +81,9 @@ def mixture_parts(f: Expr, span: Span) -> list[Expr]:
     """f multiplied out over its sums of positive functions of x."""
     outside, inside = separate(f, span.x)
     parts = _distribute(inside, span.x)
-    if not parts or not all(never_negative(part.share) or weak_sign(part.share, span.ranges) > 0 for part in parts):
+    if all(moderate(part.share) for part in parts) or not all(
+        never_negative(part.share) or weak_sign(part.share, span.known(f)) > 0 for part in parts
+    ):
         return [f]
     return [piece for part in parts for piece in mixture_parts(outside * part.share * part.rest, span)]
 
@@ -78,10 +99,8 @@ def _closed(f: Expr, span: Span) -> Expr | None:
     if f is ZERO:
         return ZERO
     outside, inside = separate(f, span.x)
-    x, low, high, ranges = span
-    own = {name: ranges[name] for name in f.free | low.free | high.free if name in ranges}
-    own[x] = bounds(low, ranges)[0], bounds(high, ranges)[1]
-    found = closed_form(Integrand(inside, x, own), low, high) or _in_logarithm(inside, span)
+    x, low, high, _ = span
+    found = closed_form(Integrand(inside, x, span.known(f)), low, high) or _in_logarithm(inside, span)
     if found is None and (parts := _distribute(inside, x)):
         values = []
         for part in parts:
@@ -131,8 +150,7 @@ def _swap(inside: Factors, span: Span) -> Expr | None:
     if span.x in low.free | high.free:
         return None
     f = multiply(pair for pair in inside if pair[0] is not inner) * unbind(inner, t)
-    ranges = {name: span.ranges[name] for name in f.free | span.low.free | span.high.free if name in span.ranges}
-    ranges[t.name] = bounds(low, span.ranges)[0], bounds(high, span.ranges)[1]
+    ranges = span.known(f) | Span(t.name, low, high, span.ranges).known(ONE)
     outside, factors = separate(f, span.x)
     found = _closed(f, span._replace(ranges=ranges))
     if found is None and (swapped := _swap(factors, span._replace(ranges=ranges))):

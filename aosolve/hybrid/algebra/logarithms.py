@@ -39,8 +39,8 @@ def total(terms: list[Logged]) -> Logged:
     sizes, near = np.exp(gaps), gaps > -1
     # Terms near the largest enter as 1 + expm1, so that 1 - p keeps its digits when p is nearly 1.
     net = (signs * near).sum(axis=0) + (signs * np.where(near, np.expm1(gaps), sizes)).sum(axis=0)
-    rounding = EPSILON * np.where(near, np.minimum(np.abs(logs), 1e3), 1)
-    slack = np.where(sizes > 0, sizes * (np.where(errors > 4 * EPSILON, errors, 0) + rounding), 0).sum(axis=0)
+    rounding = EPSILON * np.where(near, np.abs(logs), 1)
+    slack = np.where(sizes > 0, sizes * (np.maximum(errors - EPSILON, 0) + rounding), 0).sum(axis=0)
     size = np.where(net == 0, slack, np.abs(net))
     log = np.where(np.isinf(top), top, top + np.log(size))
     return Logged(log, np.sign(net), np.where(size > 0, slack / size, 0) + EPSILON)
@@ -50,7 +50,7 @@ def product(powers: list[tuple[Logged, float]]) -> Logged:
     """A factor that is zero makes the product zero, whatever the others are."""
     log, sign, error, zero = np.array(0.0), np.array(1.0), np.array(0.0), np.array(False)
     for base, exponent in powers:
-        log, error = log + exponent * base.log, error + abs(exponent) * base.error
+        log, error = log + exponent * base.log, error + abs(exponent) * (base.error + EPSILON * np.abs(base.log))
         if base.sign.ndim or base.sign != 1:
             if exponent % 1:
                 log = np.where(base.sign < 0, np.nan, log)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from aosolve.hybrid.algebra.expressions import (
     HALF,
     ONE,
+    POSITIVE_FUNCTIONS,
     ZERO,
     Expr,
     Rational,
@@ -25,6 +26,7 @@ from aosolve.hybrid.algebra.expressions import (
     summands,
     symbol,
     unbind,
+    walk,
 )
 from aosolve.hybrid.errors import Refusal
 
@@ -136,8 +138,11 @@ def _distributes(base: Expr, q: Rational) -> bool:
 
 
 def tidy(e: Expr) -> Expr:
-    """The expansion, if it is no longer."""
-    return min(expand(e), e, key=lambda form: form.size) if e.size < 300 else e
+    """The expansion, if it is no longer. A difference of functions stays whole: that is how it keeps its digits."""
+    sums = (node for node in walk(e) if node.op == "sum")
+    if e.size > 300 or any(sum(term.op in POSITIVE_FUNCTIONS for term in node.args) > 1 for node in sums):
+        return e
+    return min(expand(e), e, key=lambda form: form.size)
 
 
 def gather(terms: list[Expr]) -> Expr:

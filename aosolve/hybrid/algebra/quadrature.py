@@ -68,8 +68,9 @@ def draw(integrand: Integrand, cuts: Cuts, rng: np.random.Generator) -> F64:
     _, panels = _adapt(integrand, cuts)
     x, log_slope = _place(panels, rng.uniform(-0.002, 0.002, (len(panels), 1)))
     owner = np.repeat(panels[:, _OWNER].astype(np.int64), len(_NODES))
-    share = integrand(owner, x.ravel()).log + (log_slope + np.log(_KRONROD)).ravel()
-    keys = np.where(np.isfinite(share), share + rng.gumbel(size=len(share)), -np.inf)
+    found = integrand(owner, x.ravel())
+    share = found.log + (log_slope + np.log(_KRONROD)).ravel()
+    keys = np.where(np.isfinite(share) & (found.error < 1e-6), share + rng.gumbel(size=len(share)), -np.inf)
     best, drawn = np.full(len(cuts.points), -np.inf), np.full(len(cuts.points), np.nan)
     np.maximum.at(best, owner, keys)
     chosen = (keys == best[owner]) & (keys > -np.inf)
@@ -89,7 +90,7 @@ def _adapt(integrand: Integrand, cuts: Cuts) -> tuple[Logged, F64]:
         value, mass, error, noise, rim = (np.bincount(owner, column, count) for column in scaled)
         sizes = np.bincount(owner, minlength=count)
         allowed = TOLERANCE * mass + noise
-        unfinished = (error > allowed) & (sizes < MAX_PANELS) & (rim <= 1e-3 * mass)
+        unfinished = (error > allowed) & (sizes < MAX_PANELS)
         split = unfinished[owner] & (scaled[2] > (allowed / sizes)[owner])
         if not rounds_left or not split.any():
             break
@@ -146,7 +147,8 @@ def _estimate(integrand: Integrand, panels: F64) -> _Estimates:
     gap = np.abs(x - panels[:, _ORIGIN, None])
     bend = panels[:, _BEND, None]
     unusable = ~(log < np.inf)
-    lost = ((bend == -1) & (gap <= EPSILON * np.abs(x))) | (unusable & ((bend != 0) | (log == np.inf)))
+    spoilt = (bend == 1) & (unusable | ((noise > 0.01) & (log > -1e9)))
+    lost = spoilt | ((bend == -1) & (gap <= EPSILON * np.abs(x))) | (unusable & ((bend != 0) | (log == np.inf)))
     log = np.where(lost, -np.inf, log + log_slope)
     top = np.maximum(log.max(axis=1, initial=-np.inf), -1e300)
     sizes = np.exp(log - top[:, None])
@@ -157,5 +159,6 @@ def _estimate(integrand: Integrand, panels: F64) -> _Estimates:
     error = np.where(roughness > 0, roughness * np.minimum(1, (200 * difference / roughness) ** 1.5), 0)
     noise = np.minimum(noise, 1e6) + EPSILON * (4 + np.abs(log) + np.where(bend == -1, np.abs(x) / gap, 0))
     last = (panels[:, _STOP] == panels[:, _REACH]) & (panels[:, _BEND] != 0)
-    rim = np.where(last, sizes[:, -1] * 2 / (panels[:, _STOP] - panels[:, _START]), 0)
+    edge = np.where(spoilt[:, -1], np.maximum(spoilt.argmax(axis=1) - 1, 0), -1)
+    rim = np.where(last | spoilt[:, -1], sizes[range(len(edge)), edge] * 2 / (panels[:, _STOP] - panels[:, _START]), 0)
     return _Estimates(top, value, mass, error, np.where(sizes > 0, sizes * noise, 0) @ _KRONROD, rim)
