@@ -4,28 +4,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, I64, U8
+from aosolve.arrays import F64, I64, U8, lengths
 from aosolve.jit import inline
 from aosolve.jit.bits import trailing_zeros
 from aosolve.learn import components
 from aosolve.learn.components import EXTENT, PAIRS, Graph
+from aosolve.learn.propagation import Implications, Trail
 from aosolve.learn.tuning import Tuning
 
 SHOWN_FIRST = 2.0**40
+EITHER = 2
 
 
 class Scores(NamedTuple):
     priority: F64  # from the decomposition
     most_degree: F64
+    bolder: U8  # the state that implies far more than the other, or EITHER
     activity: F64  # in units of the current bump
     bump: F64  # one item
     tuning: Tuning
 
     @staticmethod
-    def of(priority: F64, shown: U8, graph: Graph, tuning: Tuning) -> "Scores":
+    def of(priority: F64, shown: U8, graph: Graph, binary: Implications, tuning: Tuning) -> "Scores":
         start, _, bits = graph.neighbours
         degrees = np.diff(np.append(0, np.bitwise_count(bits.view(np.uint64)).cumsum())[start[: len(shown) + 1]])
-        return Scores(priority + SHOWN_FIRST * shown, degrees.astype(float), np.zeros(len(shown)), np.ones(1), tuning)
+        off, on = lengths(binary.start).reshape(-1, 2).T
+        lopsided = (abs(on - off) > np.minimum(on, off) + 2) & (shown == 1)
+        bolder = np.where(lopsided, on > off, EITHER).astype(np.uint8)
+        return Scores(
+            priority + SHOWN_FIRST * shown, degrees.astype(float), bolder, np.zeros(len(shown)), np.ones(1), tuning
+        )
 
 
 @inline
@@ -61,3 +69,9 @@ def choose(scores: Scores, graph: Graph, component: I64) -> int:
     components.unload(graph, component)
     decay(scores, scores.tuning.decision_decay)
     return best
+
+
+@inline
+def first_literal(scores: Scores, trail: Trail, v: int) -> int:
+    """The branch to take first: the one likelier to fail, as when a value is picked from a domain; else the last."""
+    return 2 * v + (trail.phase[v] if scores.bolder[v] == EITHER else scores.bolder[v])

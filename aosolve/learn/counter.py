@@ -31,25 +31,25 @@ class Counter:
         self.settings, self.tuning, self.reductions = settings, tuning, 0
         formula = formula.renumbered(guide.order)
         n, (pairs, start, literals) = formula.variables, formula.split()
-        graph, frames = Graph.of(formula), Frames.empty(n)
+        binary, graph, frames = nogoods.implications(pairs, n), Graph.of(formula), Frames.empty(n)
         self.whole = graph.whole(n)
         frames.product[0], frames.child[0], frames.cache_mark[0] = len(self.whole), search.UNSPLIT, cache.FIRST
         stack = np.empty(len(self.whole) + search.stack_needed(self.whole), np.int64)
         stack[: len(self.whole)] = self.whole
         self.search = Search(
             Goal(formula.weights, formula.shown, formula.weighted, formula.counted),
-            nogoods.implications(pairs, n),
+            binary,
             graph,
             Trail.of(n, formula.units),
             nogoods.store_of(start, literals, n, self.nogood_room()),
             Analysis.empty(n),
-            Scores.of(guide.priority, formula.shown, graph, tuning),
+            Scores.of(guide.priority, formula.shown, graph, binary, tuning),
             Cache.empty(),
             TruthTable.empty(n),
             frames,
             stack,
             np.empty(values.room(n), np.int64),
-            np.zeros(6, np.int64),
+            np.zeros(search.TALLIES, np.int64),
         )
         require_memory(size_in_bytes(self.search), settings, "ao-learn")
 
@@ -89,7 +89,9 @@ class Counter:
         return float(finished @ (share.cumprod() / share))
 
     def nogood_room(self) -> int:
-        return max(min(int(self.tuning.nogoods * (self.reductions + 1) ** 0.5), self.settings.memory_bytes >> 15), 1)
+        return max(
+            min(int(self.tuning.nogoods * (self.reductions + 1) ** (1 / 3)), self.settings.memory_bytes >> 15), 1
+        )
 
     def make_room(self, status: int) -> None:
         state, memory = self.search, self.settings.memory_bytes

@@ -29,7 +29,8 @@ from aosolve.numbers import wide
 FORCED, FIRST, SECOND = range(3)  # Frames.branch
 UNSPLIT = -1  # Frames.child, until the branch has been propagated
 PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL = range(6)
-DEPTH, STEPS, DECISIONS, CONFLICTS, HITS, BACKJUMPS = range(6)  # Search.tally
+DEPTH, STEPS, DECISIONS, CONFLICTS, HITS, BACKJUMPS, HEAT, TALLIES = range(8)  # Search.tally
+HEAT_UNIT, HEAT_MEMORY = 1024, 5  # the heat is a moving sum of the conflicts in the last 2**HEAT_MEMORY branches
 
 
 class Frames(NamedTuple):
@@ -97,8 +98,9 @@ def advance(search: Search, steps: int) -> int:
                 return STORE_FULL
             nogoods.assert_pending(search.store, search.trail, frames.pending_mark[depth])
             conflict = propagate(search.trail, search.binary, search.store.watched, frames.trail_mark[depth])
+            tally[HEAT] += HEAT_UNIT * (conflict != NO_CONFLICT) - (tally[HEAT] >> HEAT_MEMORY)
             if conflict == NO_CONFLICT:
-                _split(search.goal, search.graph, search.trail, frames, stack, tally)
+                _split(search, depth)
             elif search.trail.state[LEVEL] == 0:
                 return UNSATISFIABLE
             else:
@@ -124,9 +126,18 @@ def advance(search: Search, steps: int) -> int:
 
 
 @inline
-def _split(goal: Goal, graph: Graph, trail: Trail, frames: Frames, stack: I64, tally: I64) -> None:
+def _seeks_a_solution(search: Search, depth: int) -> bool:
+    """Amid conflicts, or where one solution is all that is wanted, looking for components does not repay its cost."""
+    first = search.trail.literals[search.frames.trail_mark[depth]]
+    hidden = search.frames.branch[depth] == FIRST and not search.goal.shown[first >> 1]
+    return hidden or search.tally[HEAT] > search.scores.tuning.heat * (HEAT_UNIT << HEAT_MEMORY)
+
+
+@inline
+def _split(search: Search, depth: int) -> None:
     """List the branch's parts, and start its product with the variables that it assigned or left free."""
-    depth, weights = tally[DEPTH], goal.weights
+    goal, graph, trail, frames, stack = search.goal, search.graph, search.trail, search.frames, search.stack
+    tally, weights = search.tally, search.goal.weights
     parent = stack[frames.component[depth] :]
     left, mantissa, exponent, doublings = parent[VARIABLES], 1.0, 0, 0
     components.load(graph, parent)
@@ -141,6 +152,9 @@ def _split(goal: Goal, graph: Graph, trail: Trail, frames: Frames, stack: I64, t
     end = frames.child[depth] = frames.product[depth] + values.room(parent[VARIABLES])
     place = parent[EXTENT] - 2
     tally[STEPS] += 10 + (parent[EXTENT] >> 1)
+    if left > search.scores.tuning.tiny and _seeks_a_solution(search, depth):
+        components.write_rest(graph, 0, left, parent, stack[end:])
+        end, left = end + stack[end + EXTENT], 0
     while left:
         v, place = components.last_variable(graph, parent, place)
         met, queued, followed = components.flood(graph, v, left)
@@ -195,7 +209,7 @@ def _count_child(search: Search, depth: int) -> None:
     v = branching.choose(search.scores, search.graph, child)
     tally[STEPS] += child[VARIABLES] >> 1
     search.trail.state[LEVEL] += 1
-    _decide(frames, search.trail, search.cache, tally, FIRST, 2 * v + search.trail.phase[v])
+    _decide(frames, search.trail, search.cache, tally, FIRST, branching.first_literal(search.scores, search.trail, v))
 
 
 @inline
