@@ -59,7 +59,8 @@ def _prepare(problem: Problem, query: Query, settings: Settings, plan: Plan) -> 
     tree = grow_tree(Outline(sizes, scopes, pairs, phase, algebras, len(scopes.start)))
     tables = tabulate(Problem(sizes, weighing_tables(problem, query), problem.clauses), settings).tables
     first, end, terms_end = np.zeros((3, len(tree.entries)), np.int64)
-    work = Pass(tree.steps, tables, problem.relations, first, end, terms_end, np.zeros(4, np.int64))
+    batch = np.empty(3 * joins.BATCH, np.int64)
+    work = Pass(tree.steps, tables, problem.relations, first, end, terms_end, np.zeros(4, np.int64), batch)
     return work, joins.lay_fields(tree.steps, tree.rank, tree.sizes)
 
 

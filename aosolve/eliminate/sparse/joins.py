@@ -11,7 +11,7 @@ import numpy as np
 from aosolve.arrays import F64, I32, I64
 from aosolve.eliminate.steps import LOAD, MAX, UNIT, Listing
 from aosolve.jit import inline, kernel, routine
-from aosolve.jit.bits import leading_zeros
+from aosolve.jit.bits import leading_zeros, prefetch
 from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
 from aosolve.numbers import wide
@@ -20,6 +20,7 @@ from aosolve.numbers.random import mix
 # Slots of `Pass.at`: the step in hand, its rows probed, the size of its result's index, and the visits so far.
 STEP, PROBED, SLOTS, VISITS = range(4)
 PAUSED, FULL, DONE = range(3)
+BATCH = 256
 _SLICE_VISITS = 400_000
 
 
@@ -62,6 +63,7 @@ class Pass(NamedTuple):
     end: I64
     terms_end: I64
     at: I64
+    batch: I64  # BATCH rows of the larger operand, as many of the smaller, and those of their products
 
 
 def lay_fields(steps: Listing, rank: I32, sizes: I32) -> Fields:
@@ -106,12 +108,7 @@ def advance(work: Pass, fields: Fields, rows: Rows) -> int:
         if at[PROBED] == 0:
             work.first[step] = work.end[step] = work.end[step - 1]
             work.terms_end[step] = work.terms_end[step - 1]
-        if steps.kind[step] == LOAD:
-            outcome = _load(work, fields, rows, step)
-        elif fields.words == 1:
-            outcome = _join(work, fields.mask, 1, rows, pause)
-        else:
-            outcome = _join(work, fields.mask, fields.words, rows, pause)
+        outcome = _load(work, fields, rows, step) if steps.kind[step] == LOAD else _join(work, fields, rows, pause)
         if outcome == PAUSED:
             return PAUSED
         at[PROBED] = 0
@@ -153,86 +150,108 @@ def _load(work: Pass, fields: Fields, rows: Rows, step: int) -> int:
     return DONE
 
 
-@inline
-def _join(work: Pass, mask: I64, words: int, rows: Rows, pause: int) -> int:
+@routine
+def _join(work: Pass, fields: Fields, rows: Rows, pause: int) -> int:
     """Index the smaller operand by the shared variables, and stream the larger one past it."""
-    steps, at, key = work.steps, work.at, rows.key
-    step = at[STEP]
-    small, large = steps.left[step], steps.right[step]
+    steps, at, key, batch, words = work.steps, work.at, rows.key, work.batch, fields.words
+    small, large = steps.left[at[STEP]], steps.right[at[STEP]]
     if work.end[small] - work.first[small] > work.end[large] - work.first[large]:
         small, large = large, small
-    in_small, in_large, kept = mask[small * words :], mask[large * words :], mask[step * words :]
-    heads, eliminates = _power_above(work.end[small] - work.first[small]), False
-    for w in range(words):
-        eliminates |= in_small[w] | in_large[w] != kept[w]
+    in_small, in_large = fields.mask[small * words :], fields.mask[large * words :]
+    heads, pairs, end = _power_above(work.end[small] - work.first[small]), 0, work.end[large]
     if at[PROBED] == 0:
         at[SLOTS] = 0
         for h in range(heads):
             rows.heads[h] = -1
-        for b in range(work.first[small], work.end[small]):
+        for b in range(work.end[small] - 1, work.first[small] - 1, -1):
             h = _hash(key[b * words :], in_large, words) & heads - 1
             rows.chain[b], rows.heads[h] = rows.heads[h], b
-    for a in range(work.first[large] + at[PROBED], work.end[large]):
+    a = work.first[large] + at[PROBED]
+    while a < end and at[VISITS] < pause:
         b = rows.heads[_hash(key[a * words :], in_small, words) & heads - 1]
         while b >= 0:
-            row, clash = work.end[step], 0
-            if row == len(rows.mantissa) or 0 < len(rows.terms) <= 3 * work.terms_end[step]:
-                return FULL
+            clash = 0
             for w in range(words):
                 clash |= (key[a * words + w] ^ key[b * words + w]) & in_small[w] & in_large[w]
-                key[row * words + w] = (key[a * words + w] | key[b * words + w]) & kept[w]
-            if not clash:
-                _add_term(work, rows, a, b, _find_row(work, rows, kept, words) if eliminates else row)
-            b = rows.chain[b]
-            at[VISITS] += 1
-        at[PROBED] += 1
+            batch[pairs], batch[BATCH + pairs], b = a, b, rows.chain[b]
+            pairs += clash == 0
+            if pairs == BATCH:
+                if not _add_terms(work, fields, rows, pairs):
+                    return FULL
+                pairs = 0
+        a += 1
         at[VISITS] += 1
-        if at[VISITS] > pause:
-            return PAUSED
-    return DONE
+    at[PROBED] = a - work.first[large]
+    return FULL if not _add_terms(work, fields, rows, pairs) else PAUSED if a < end else DONE
 
 
-@inline
-def _find_row(work: Pass, rows: Rows, kept: I64, words: int) -> int:
-    """The result's row whose key is the one written just past its end; that new row itself if there is no other."""
-    at, key = work.at, rows.key
-    first, row = work.first[at[STEP]], work.end[at[STEP]]
-    if 2 * (row - first) >= at[SLOTS]:
-        at[SLOTS] = 2 * _power_above(row - first)
-        for h in range(at[SLOTS]):
-            rows.slots[h] = -1
-        for old in range(first, row):
-            h = _hash(key[old * words :], kept, words)
-            while rows.slots[h & at[SLOTS] - 1] >= 0:
-                h += 1
-            rows.slots[h & at[SLOTS] - 1] = old
-    h = _hash(key[row * words :], kept, words)
-    while True:
-        found, differs = rows.slots[h & at[SLOTS] - 1], 0
-        if found < 0:
-            rows.slots[h & at[SLOTS] - 1] = row
-            return row
-        for w in range(words):
-            differs |= key[found * words + w] ^ key[row * words + w]
-        if not differs:
-            return found
-        h += 1
+@routine
+def _add_terms(work: Pass, fields: Fields, rows: Rows, pairs: int) -> bool:
+    """Add the products of a batch of pairs to the result. Returns False if there may be no room."""
+    mantissas, exponents, batch, step = rows.mantissa, rows.exponent, work.batch, work.at[STEP]
+    end, term, maximises = work.end[step], 3 * work.terms_end[step], work.steps.kind[step] == MAX
+    if end + pairs > len(mantissas) or 0 < len(rows.terms) < term + 3 * pairs:
+        return False
+    _find_rows(work, fields, rows, pairs)
+    for k in range(pairs):
+        a, b, row = batch[k], batch[BATCH + k], batch[2 * BATCH + k]
+        mantissa, exponent = wide.multiply(mantissas[a], exponents[a], mantissas[b], exponents[b])
+        if row < end and not maximises:
+            mantissa, exponent = wide.add(mantissa, exponent, mantissas[row], exponents[row])
+        if row == end or not maximises or wide.less(mantissas[row], exponents[row], mantissa, exponent):
+            mantissas[row], exponents[row] = mantissa, exponent
+        end += row == end
+        if len(rows.terms):
+            rows.terms[term + 3 * k], rows.terms[term + 3 * k + 1], rows.terms[term + 3 * k + 2] = a, b, row
+    work.end[step] = end
+    work.terms_end[step] += pairs
+    work.at[VISITS] += pairs
+    return True
 
 
-@inline
-def _add_term(work: Pass, rows: Rows, a: int, b: int, row: int) -> None:
-    step, mantissas, exponents = work.at[STEP], rows.mantissa, rows.exponent
-    is_new, maximises = row == work.end[step], work.steps.kind[step] == MAX
-    mantissa, exponent = wide.multiply(mantissas[a], exponents[a], mantissas[b], exponents[b])
-    if not is_new and not maximises:
-        mantissa, exponent = wide.add(mantissa, exponent, mantissas[row], exponents[row])
-    if is_new or not maximises or wide.less(mantissas[row], exponents[row], mantissa, exponent):
-        mantissas[row], exponents[row] = mantissa, exponent
-    work.end[step] += is_new
-    if len(rows.terms):
-        term = 3 * work.terms_end[step]
-        rows.terms[term], rows.terms[term + 1], rows.terms[term + 2] = a, b, row
-    work.terms_end[step] += 1
+@routine
+def _find_rows(work: Pass, fields: Fields, rows: Rows, pairs: int) -> None:
+    """Find each pair's row of the result, or add its key. The loops are apart so that their cache misses overlap."""
+    key, slots, batch, words, step = rows.key, rows.slots, work.batch, fields.words, work.at[STEP]
+    kept, found, end, eliminates = fields.mask[step * words :], batch[2 * BATCH :], work.end[step], False
+    for w in range(words):
+        joint = fields.mask[work.steps.left[step] * words + w] | fields.mask[work.steps.right[step] * words + w]
+        eliminates |= joint != kept[w]
+        for k in range(pairs):
+            key[(end + k) * words + w] = (key[batch[k] * words + w] | key[batch[BATCH + k] * words + w]) & kept[w]
+            found[k] = end + k
+    if not eliminates:
+        return
+    if 2 * (end + pairs - work.first[step]) >= work.at[SLOTS]:
+        work.at[SLOTS] = 2 * _power_above(end + pairs - work.first[step])
+        _index(slots[: work.at[SLOTS]], key, kept[:words], work.first[step], end)
+    last, added = work.at[SLOTS] - 1, end
+    for k in range(pairs):
+        found[k] = _hash(key[(end + k) * words :], kept, words) & last
+        prefetch(key, max(slots[found[k]], 0) * words)
+    for k in range(pairs):
+        h, differs = found[k] - 1, 1
+        while differs:
+            h, differs = h + 1 & last, 0
+            if slots[h] < 0:
+                for w in range(words):
+                    key[added * words + w] = key[(end + k) * words + w]
+                slots[h], added = added, added + 1
+            else:
+                for w in range(words):
+                    differs |= key[slots[h] * words + w] ^ key[(end + k) * words + w]
+        found[k] = slots[h]
+
+
+@routine
+def _index(slots: I32, key: I64, mask: I64, first: int, end: int) -> None:
+    for h in range(len(slots)):
+        slots[h] = -1
+    for row in range(first, end):
+        h = _hash(key[row * len(mask) :], mask, len(mask))
+        while slots[h & len(slots) - 1] >= 0:
+            h += 1
+        slots[h & len(slots) - 1] = row
 
 
 @routine
@@ -250,8 +269,8 @@ def _drop_operands(work: Pass, words: int, rows: Rows, step: int) -> None:
 
 @inline
 def _hash(key: I64, mask: I64, words: int) -> int:
-    hashed = 0
-    for w in range(words):
+    hashed = mix(key[0] & mask[0])
+    for w in range(1, words):
         hashed = mix(hashed ^ key[w] & mask[w])
     return hashed
 
