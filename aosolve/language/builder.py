@@ -49,7 +49,7 @@ class Builder:
         self.refuted = False
         self._alive: MutableMapping[int, np.ndarray] = {}  # of the variables that have lost states
         self._symbols: dict[str, int] = {}
-        self._values: dict[object, I64] = {}
+        self._values: dict[object, tuple[Sequence[str], I64]] = {}  # holding the states keeps their id unique
         self._definitions: dict[tuple[tuple[int, ...], bytes], int] = {}
         self._relations: list[tuple[Sequence[int], np.ndarray]] = []
         self._blocks: list[I64] = []  # one row a clause
@@ -66,12 +66,11 @@ class Builder:
 
     def variable(self, v: int) -> Term:
         """A named variable, as a view of the values of its states."""
-        states = self.network.variables.given_states
-        key = (self.sizes[v],) if states is None else id(states[v])
-        if key not in self._values:
-            values = range(self.sizes[v]) if states is None else map(self.code, states[v])
-            self._values[key] = np.fromiter(values, np.int64)
-        return Term((v,), self._values[key])
+        given = self.network.variables.given_states
+        states = () if given is None else given[v]
+        if (key := (self.sizes[v], id(states))) not in self._values:
+            self._values[key] = states, np.fromiter(map(self.code, states) if states else range(key[0]), np.int64)
+        return Term((v,), self._values[key][1])
 
     def is_variable(self, term: Term) -> bool:
         named = len(term.scope) == 1 and term.scope[0] < len(self.network.variables)

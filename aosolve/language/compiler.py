@@ -11,11 +11,12 @@ from aosolve.errors import InputError
 from aosolve.language.builder import LARGEST, Builder, Term, constant
 from aosolve.language.catalogue import all_different
 from aosolve.language.expressions import ARITHMETIC, COMPARISONS, OPPOSITE, Expression
+from aosolve.language.extension import require_function
 from aosolve.language.narrowing import narrow_domains
 from aosolve.language.sums import Sum, Sums, gather
 from aosolve.model.network import Network
 
-MAX_PAIRED = 1000  # terms of an alldifferent that is only part of a constraint, and so is compared pair by pair
+MAX_PAIRED = 300  # terms of an alldifferent that is only part of a constraint, and so is compared pair by pair
 ANY = 1 << 200
 # On the difference of the two sides; `ne` must break them.
 BOUNDS = {"eq": (0, 0), "ne": (0, 0), "lt": (-ANY, -1), "le": (-ANY, 0), "gt": (1, ANY), "ge": (0, ANY)}
@@ -69,7 +70,6 @@ class Compiler:
         return term
 
     def _require(self, condition: Expression, truth: bool) -> None:
-        builder = self.builder
         match condition:
             case ("not", operand):
                 self._require(operand, not truth)
@@ -81,18 +81,26 @@ class Compiler:
             case ("alldifferent", *operands) if truth:
                 self.require_distinct([self.view(operand) for operand in operands])
             case (str(name), left, right) if name in COMPARISONS:
-                name = name if truth else OPPOSITE[name]
-                total = self._as_sum(("sub", left, right), *BOUNDS[name])
-                if total is None:
-                    builder.require(self._compare(name, left, right))
-                elif name == "ne":
-                    builder.add_clause([builder.literal(self.sums.truth(total), False)])
-                else:
-                    self._totals.append(total)
+                self._require_comparison(name if truth else OPPOSITE[name], left, right)
             case ("between", number, low, high) if truth and (total := self._as_sum(number, low, high)):
                 self._totals.append(total)
             case _:
-                builder.require(_signed(self.term(condition), truth))
+                self.builder.require(_signed(self.term(condition), truth))
+
+    def _require_comparison(self, name: str, left: Expression, right: Expression) -> None:
+        builder = self.builder
+        for result, other in ((left, right), (right, left)) if name == "eq" else ():
+            varying = [addend for _, addend in _addends(other, 1) if not isinstance(addend, int)]
+            if isinstance(result, tuple) and result[0] == "var" and len(varying) == 1 and self.term(other).scope:
+                require_function(builder, self.term(other), self.term(result))
+                return
+        total = self._as_sum(("sub", left, right), *BOUNDS[name])
+        if total is None:
+            builder.require(self._compare(name, left, right))
+        elif name == "ne":
+            builder.add_clause([builder.literal(self.sums.truth(total), False)])
+        else:
+            self._totals.append(total)
 
     def _require_any(self, disjuncts: list[tuple[Expression, bool]]) -> None:
         conjunctions = [
@@ -115,37 +123,46 @@ class Compiler:
             builder.add_clause([builder.literal(term) for term in terms])
 
     def _evaluate(self, name: str, *operands: Any) -> Term:
-        builder = self.builder
-        if name in ARITHMETIC:
-            return self._fold(ARITHMETIC[name], [self.number(operand) for operand in operands] or [constant(0)])
-        if name in COMPARISONS:
-            total = self._as_sum(("sub", *operands), *BOUNDS[name])
-            return self._compare(name, *operands) if total is None else _signed(self.sums.truth(total), name != "ne")
-        if name == "between":
-            if total := self._as_sum(*operands):
-                return self.sums.truth(total)
-            scope, values = self.number(operands[0])
-            return Term(scope, np.asarray((operands[1] <= values) & (values <= operands[2])))
-        if name == "in":
-            scope, values = self.term(operands[0])
-            members = [value for value in operands[1] if abs(value) <= 2 * LARGEST]
-            return Term(scope, np.asarray(values == members[0] if len(members) == 1 else np.isin(values, members)))
-        if name == "abs":
-            return builder.apply(np.abs, self.number(operands[0]))
-        if name == "alldifferent":
-            if len(operands) > MAX_PAIRED:
-                raise InputError(f"inside another expression, alldifferent may have at most {MAX_PAIRED} terms")
-            return self._evaluate("and", *(("ne", *pair) for pair in combinations(operands, 2)))
-        if name not in ("if", "xor", "not", "and", "or"):
-            raise InputError(f"this {name} stands where a single value should")
-        terms = [self.term(operand) for operand in operands]
-        if name == "if":
-            return builder.apply(np.where, *terms)
-        if name == "xor":
-            return self._fold(np.logical_xor, terms)
-        if name == "not":
-            return _signed(terms[0], False)
-        return _signed(self._any([_signed(term, name == "or") for term in terms]), name == "or")
+        match name, operands:
+            case "floormod", (number, int(modulus)) if 0 < modulus < 2**30:
+                return self._residue(number, modulus)
+            case _ if name in ARITHMETIC:
+                return self._fold(ARITHMETIC[name], [self.number(operand) for operand in operands] or [constant(0)])
+            case "abs", (number,):
+                return self.builder.apply(np.abs, self.number(number))
+            case "if", _:
+                return self.builder.apply(np.where, *map(self.term, operands))
+            case _, (left, right) if name in COMPARISONS:
+                total = self._as_sum(("sub", left, right), *BOUNDS[name])
+                return _signed(self.sums.truth(total), name != "ne") if total else self._compare(name, left, right)
+            case "between", (number, low, high):
+                if total := self._as_sum(number, low, high):
+                    return self.sums.truth(total)
+                scope, values = self.number(number)
+                return Term(scope, np.asarray((low <= values) & (values <= high)))
+            case "in", (subject, listed):
+                scope, values = self.term(subject)
+                members = [value for value in listed if abs(value) <= 2 * LARGEST]
+                return Term(scope, np.asarray(values == members[0] if len(members) == 1 else np.isin(values, members)))
+            case "alldifferent", _:
+                if len(operands) > MAX_PAIRED:
+                    raise InputError(f"inside another expression, alldifferent may have at most {MAX_PAIRED} terms")
+                return self._evaluate("and", *(("ne", *pair) for pair in combinations(operands, 2)))
+            case "not", (condition,):
+                return _signed(self.term(condition), False)
+            case "xor", _:
+                return self._fold(np.logical_xor, list(map(self.term, operands)))
+            case "and" | "or", _:
+                return _signed(self._any([_signed(self.term(part), name == "or") for part in operands]), name == "or")
+        raise InputError(f"this {name} stands where a single value should")
+
+    def _residue(self, number: Expression, modulus: int) -> Term:
+        """Reducing each partial sum keeps a parity constraint as narrow as its modulus."""
+        terms = []
+        for factor, addend in _addends(number, 1):
+            scope, values = self.number(addend)
+            terms.append(Term(scope, np.asarray(values % modulus * (factor % modulus) % modulus)))
+        return self._fold(lambda left, right: (left + right) % modulus, terms or [constant(0)])
 
     def _fold(self, operation: Any, terms: list[Term]) -> Term:
         return reduce(lambda left, right: self.builder.apply(operation, left, right), terms)

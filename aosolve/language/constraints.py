@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from aosolve.errors import InputError
-from aosolve.language.builder import INTEGER
+from aosolve.language.builder import LARGEST
 from aosolve.language.compiler import Compiler
 from aosolve.language.expressions import Expression, guarded, guards_of, truth
 from aosolve.model.network import Network
@@ -196,12 +196,9 @@ class Constraints:
         return None
 
     def _is_numeric(self, v: int) -> bool:
-        if self.variables.given_states is None:
-            return True
-        states = self.variables.given_states[v]
-        if id(states) not in self._numeric:
-            self._numeric[id(states)] = all(map(INTEGER.fullmatch, states))
-        return self._numeric[id(states)]
+        if v not in self._numeric:
+            self._numeric[v] = bool(self.compiler.builder.variable(v).values.max() <= LARGEST)
+        return self._numeric[v]
 
 
 def _any_of(equalities: list[Expression]) -> Expression:

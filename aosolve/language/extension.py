@@ -44,7 +44,8 @@ class Table:
 
     def _lists_allowed(self, domains: list[I64]) -> bool:
         """Whether the compiled tuples are the allowed ones: forbidden tuples are turned round if they are many."""
-        return self.allowed or (len(self.tuples) > 1 and math.prod(map(len, domains)) <= 16 * len(self.tuples))
+        many = len(self.tuples) > 1 and math.prod(map(len, domains)) <= 16 * len(self.tuples)
+        return self.allowed or (many and len(domains) <= 32)
 
     def _compile(self, domains: list[I64]) -> I64 | Diagram:
         sizes = [len(domain) for domain in domains]
@@ -53,20 +54,18 @@ class Table:
         if not self._lists_allowed(domains):
             return rows
         if not self.allowed:
-            return np.argwhere(
-                np.bincount(_expand(rows, sizes) @ _strides(sizes), None, math.prod(sizes)).reshape(sizes) == 0
-            )
+            allowed = np.ones(sizes, bool)
+            allowed[tuple(_expand(rows, sizes).T)] = False
+            return np.argwhere(allowed)
         if len(rows) and rows.min() < 0:
             if np.where(rows < 0, sizes, 1.0).prod(1).sum() > 4 * len(rows) + SMALL_TABLE // 4:
                 return _diagram_of(rows, sizes) or rows
             rows = _expand(rows, sizes)
-        if math.prod(sizes) < 2**62 and (np.diff(rows @ _strides(sizes)) > 0).all():
-            return rows
-        return np.unique(rows, axis=0)
+        return _distinct(rows)
 
 
 class Automaton:
-    """The values spell a word that it accepts. It is made deterministic as it unrolls, so that each word counts once."""
+    """The values spell a word that it accepts. It is made deterministic as it unrolls, so each word counts once."""
 
     def __init__(self, transitions: Iterable[tuple[str, int, str]], start: str, final: Collection[str]) -> None:
         self.start, self.final = start, final
@@ -97,6 +96,12 @@ class Automaton:
         )
 
 
+def require_function(builder: Builder, term: Term, variable: Term) -> None:
+    """That a variable equals a term: one tuple for each of the term's entries, however many states the variable has."""
+    state = _states(variable.values, term.values.astype(np.int64))
+    builder.allow((*term.scope, *variable.scope), np.column_stack([np.argwhere(state >= 0), state[state >= 0]]))
+
+
 def _variables(builder: Builder, views: Sequence[Term]) -> tuple[list[int], list[I64]]:
     """A variable for each view, whose states have distinct values, and those values."""
     views = [builder.define(view) for view in views]
@@ -110,8 +115,9 @@ def _states(domain: I64, values: I64) -> I64:
     return np.where(domain[state] == values, state, np.where(values == STAR, -1, ABSENT))
 
 
-def _strides(sizes: list[int]) -> I64:
-    return np.cumprod([1, *sizes[:0:-1]])[::-1]
+def _distinct(rows: I64) -> I64:
+    rows = rows[np.lexsort(rows.T[::-1])]
+    return np.concatenate([rows[:1], rows[1:][(rows[1:] != rows[:-1]).any(1)]])
 
 
 def _expand(rows: I64, sizes: list[int]) -> I64:
@@ -120,7 +126,7 @@ def _expand(rows: I64, sizes: list[int]) -> I64:
         if (starred := rows[:, k] < 0).any():
             copies = rows[starred].repeat(size, 0)
             copies[:, k] = np.arange(len(copies)) % size
-            rows = np.unique(np.concatenate([rows[~starred], copies]), axis=0)
+            rows = _distinct(np.concatenate([rows[~starred], copies]))
     return rows
 
 

@@ -64,7 +64,8 @@ def to_boolean(problem: Problem, over: I32 | None = None, weighted: bool = True)
     hidden_in = np.bincount(owners(problem.tables.scope_start), ~shown[problem.tables.scope], problem.tables.number)
     weights = formula.add_weights(problem.tables.take(np.flatnonzero((hidden_in == 0) & weighted)))
     if over is not None:
-        over = np.union1d(formula.literal[shown.repeat(problem.sizes)] >> 1, weights.scope).astype(np.int32)
+        counted = np.append(formula.literal[shown.repeat(problem.sizes)] >> 1, weights.scope)
+        over = np.bincount(counted).nonzero()[0].astype(np.int32)
     return Encoding(Problem(np.full(formula.variables, 2, np.int32), weights, formula.clauses()), formula.literal, over)
 
 
@@ -79,7 +80,7 @@ class _Formula:
         self.variables = int(first[-1])
         self._lengths: list[np.ndarray] = []
         self._literals: list[np.ndarray] = []
-        for size in np.unique(sizes[sizes != 2]).tolist():
+        for size in np.bincount(sizes[sizes != 2]).nonzero()[0].tolist():
             states = self.literal[self.state_start[:-1][sizes == size, None] + np.arange(size)]
             self.add(np.full(len(states), size), states)
             self.add_at_most_one(states)
@@ -216,7 +217,7 @@ def _as_tables(relations: Relations, sizes: I32) -> Tables:
 def _by_shape(tables: Tables, sizes: I32) -> Iterator[tuple[I32, F64]]:
     """The scopes and the entries of all the tables of each shape, stacked."""
     arities = lengths(tables.scope_start)
-    for arity in np.unique(arities).tolist():
+    for arity in np.bincount(arities).nonzero()[0].tolist():
         chosen = np.flatnonzero(arities == arity)
         scope = tables.scope[tables.scope_start[chosen, None] + np.arange(arity)]
         shapes, which = np.unique(np.c_[np.ones(len(scope), int), sizes[scope]], axis=0, return_inverse=True)

@@ -158,10 +158,22 @@ def test_a_clause_stays_one_clause(form):
     assert (len(problem.sizes), problem.relations.number, np.diff(problem.clauses.start).tolist()) == (3000, 0, [3000])
 
 
-def test_a_long_sum_grows_with_its_length():
+@pytest.mark.parametrize("form", ["{} <= 3", "({}) % 2 == 1"])
+def test_a_long_sum_grows_with_its_length(form):
     network = network_of({f"x{k}": range(2) for k in range(500)})
-    problem = add_expressions(network, [" + ".join(network.variables.index) + " <= 3"]).problem
+    problem = add_expressions(network, [form.format(" + ".join(network.variables.index))]).problem
     assert len(problem.relations.states) < 50 * 500
+
+
+def test_a_variable_defined_by_a_product_takes_a_tuple_for_each_pair():
+    problem = add_expressions(network_of(dict.fromkeys("xyz", range(1, 1001))), ["x * y == z"]).problem
+    assert len(problem.relations.states) == 3 * sum(1000 // x for x in range(1, 1001))
+
+
+def test_cases_are_tried_before_large_sums_are_compiled():
+    network = network_of({"on": [0, 1], "x": range(5000), "y": range(5000), "z": range(5000)})
+    texts = ["x + y + z + 6000 * on == 7000", "x + y >= 1500 * on", "x + y <= 900 + 900 * on"]
+    assert add_expressions(network, texts).problem.clauses.start.tolist() == [0, 0]
 
 
 def test_large_domains_and_coefficients():
