@@ -29,6 +29,9 @@ def formats(*names: str) -> Decorator:
 
 
 output = click.option("-o", "--output", type=FILE, help="Write to this file in place of standard output.")
+header = click.option(
+    "--header/--no-header", default=None, help="Of CSV. Default: unless the output is a file that is not empty."
+)
 files = click.argument("files", nargs=-1, required=True, type=FILE, metavar="NET [CONSTRAINTS]...")
 colours = click.option("--colours", "--colors", type=click.IntRange(1), metavar="K", help="Colours for a .col graph.")
 where = click.option("-w", "--where", multiple=True, metavar="EXPR", help="One more constraint. Repeatable.")

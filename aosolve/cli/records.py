@@ -20,10 +20,11 @@ UAI_TASKS = {"cpe": "PR", "pr": "PR", "count": "PR", "mar": "MAR", "mpe": "MPE",
 class Printer:
     """Prints the results of one command, each as it arrives."""
 
-    def __init__(self, out: Destination, format_: str, instance: str) -> None:
+    def __init__(self, out: Destination, format_: str, instance: str, header: bool | None) -> None:
         self.out, self.format, self.instance = out, format_, instance
         self.network: Network | None = None
         self.printed = 0
+        self.header = is_empty(out.stream) if header is None else header
 
     def result(self, result: Result) -> None:
         for line in getattr(self, self.format)(result):
@@ -33,7 +34,7 @@ class Printer:
     def assignments(self, names: list[str], rows: Iterable[Mapping[str, str]]) -> None:
         from aosolve.cli import text
 
-        if self.format == "csv" and is_empty(self.out.stream):
+        if self.format == "csv" and self.header:
             self.out.line(csv_line(names))
         for states in rows:
             if self.format == "json":
@@ -62,7 +63,7 @@ class Printer:
             "mpe": ["variable", "state"],
             "mmap": ["variable", "state"],
         }
-        if not self.printed and is_empty(self.out.stream):
+        if self.header and not self.printed:
             yield csv_line([*head, *more.get(result.task, [])])
         for part in parts or [(None,) * len(more.get(result.task, []))]:
             yield csv_line([*head.values(), *part])

@@ -20,8 +20,8 @@ from aosolve.queries.result import Result
 from aosolve.queries.tasks import Question
 
 posterior = options.together(options.model, options.likelihood, options.given, options.solver)
-reported = options.together(options.formats("text", "json", "csv", "uai"), options.output)
-listed = options.together(options.formats("text", "json", "csv"), options.output)
+reported = options.together(options.formats("text", "json", "csv", "uai"), options.header, options.output)
+listed = options.together(options.formats("text", "json", "csv"), options.header, options.output)
 counting = click.option("--solutions/--no-solutions", default=None, help="Count the solutions too. Default: if cheap.")
 over = options.together(
     click.option("--over", multiple=True, metavar="X,Y", help="The variables to report."),
@@ -59,7 +59,11 @@ def pr(**parameters: Any) -> int:
 @click.option("--conjoin", is_flag=True, help="Count the solutions that several files share.")
 @click.option("--unweighted", is_flag=True, help="Ignore the weights of literals.")
 @options.together(
-    options.solver, options.scheduler, options.formats("text", "json", "csv", "uai", "mcc"), options.output
+    options.solver,
+    options.scheduler,
+    options.formats("text", "json", "csv", "uai", "mcc"),
+    options.header,
+    options.output,
 )
 def count(**parameters: Any) -> int:
     """The exact number of solutions, or the weighted or projected count that a CNF asks for.
@@ -153,7 +157,7 @@ def watched(task: str, parameters: Parameters) -> Iterator[tuple[Model, Watch, P
     """Open the output and read the model. A run that is stopped even that early still prints a result."""
     format_, paths = parameters["format_"], inputs.paths_of(parameters)
     with destination(parameters["output"], paths, append=format_ == "csv") as out:
-        printer = Printer(out, format_, "+".join(parameters["files"]))
+        printer = Printer(out, format_, "+".join(parameters["files"]), parameters["header"])
         watch = Watch(parameters["time_limit"])
         try:
             with watch:

@@ -27,7 +27,7 @@ def duration(seconds: float) -> str:
     for unit, length in (("years", 365.25 * 86400), ("days", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= (2 if length > 1 else 1) * length:
             return f"{seconds / length:.3g} {unit}"
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else "1 s"
+    return f"{max(round(1000 * seconds, 1), 0.1):.3g} ms" if seconds < 0.9995 else "1 s"
 
 
 def weight(value: Weight) -> str:
