@@ -25,6 +25,8 @@ from aosolve.simplify.rounding import nearly_equal, slice_ratio
 TABLES, VARIABLES = range(2)
 OPEN, FINAL, SPLIT = range(3)
 MOST_CLASSES = 16
+MIXTURE = -2  # in place of a number of classes
+FIRST_COLUMNS = 64
 FARTHEST_PAIR = 4  # in a scope: trying every pair would cost the square of the arity for each entry
 MOST_SHARED = 32  # of a variable's partitions that are searched for an equal one
 MIXTURE_TOLERANCE = 2.0**-42  # wider than usual, since a noisy OR's own entries were rounded by a subtraction
@@ -99,30 +101,37 @@ def _factorise(arena: _Arena, scratch: _Matrix, may_mix: bool) -> None:
 @routine
 def _split(arena: _Arena, scratch: _Matrix, t: int, a: int, b: int, may_mix: bool) -> bool:
     """With the variables at scope positions a and b as the rows. The two may be the same."""
-    tables, matrix = arena.tables, _as_matrix(arena, scratch, t, a, b)
+    tables, classes = arena.tables, 0
     u, v, arity = tables.scope[a], tables.scope[b], tables.scope_start[t + 1] - tables.scope_start[t]
-    if a == b or arity > 3:
-        most = max(arena.sizes[u], arena.sizes[v]) if a < b else 2 * arena.sizes[u] // 3
-        classes = _classify(tables.entries, matrix, min(most, MOST_CLASSES, len(matrix.columns)))
-        if classes > 0:
-            _append_classes(arena, matrix, t, a, b, classes)
-            return True
-        if classes < 0 and may_mix and a < b and _mix(tables.entries, matrix):
-            _append_classes(arena, matrix, t, a, b, -2)
-            return True
-    return a < b and _separate(arena, matrix, t, a, b)
+    most = min(max(arena.sizes[u], arena.sizes[v]) if a < b else 2 * arena.sizes[u] // 3, MOST_CLASSES)
+    for enough in (FIRST_COLUMNS, len(scratch.columns)):  # most tables fail within their first columns
+        matrix = _as_matrix(arena, scratch, t, a, b, enough)
+        classes = _classify(tables.entries, matrix, min(most, len(matrix.columns))) if a == b or arity > 3 else 0
+        if classes < 0:
+            classes = MIXTURE if may_mix and a < b and _mix(tables.entries, matrix) else 0
+        if classes == 0 and not (a < b and _separate(arena, matrix, a, b)):
+            return False
+    if classes:
+        _append_classes(arena, matrix, t, a, b, classes)
+    else:
+        _append(arena, t, a, b, u, False)
+        _append(arena, t, a, b, v, False)
+    return True
 
 
 @routine
-def _as_matrix(arena: _Arena, scratch: _Matrix, t: int, a: int, b: int) -> _Matrix:
+def _as_matrix(arena: _Arena, scratch: _Matrix, t: int, a: int, b: int, enough: int) -> _Matrix:
+    """Further variables stay at state 0 once there are `enough` columns."""
     tables = arena.tables
-    scratch.rows[0], scratch.columns[0], rows, columns = 0, tables.entry_start[t], 1, 1
+    scratch.rows[0], scratch.columns[0], rows, columns, stride = 0, tables.entry_start[t], 1, 1, 1
     for k in range(tables.scope_start[t + 1] - 1, tables.scope_start[t] - 1, -1):
-        is_row, size = k == a or k == b, arena.sizes[tables.scope[k]]  # noqa: SIM109
-        cells, count = (scratch.rows, rows) if is_row else (scratch.columns, columns)
-        for i in range(count * (size - 1)):
-            cells[count + i] = cells[i] + rows * columns
-        rows, columns = (rows * size, columns) if is_row else (rows, columns * size)
+        is_row, size = k in (a, b), arena.sizes[tables.scope[k]]
+        if is_row or columns < enough:
+            cells, count = (scratch.rows, rows) if is_row else (scratch.columns, columns)
+            for i in range(count * (size - 1)):
+                cells[count + i] = cells[i] + stride
+            rows, columns = (rows * size, columns) if is_row else (rows, columns * size)
+        stride *= size
     return _Matrix(scratch.rows[:rows], scratch.columns[:columns], scratch.label, scratch.weight, scratch.basis)
 
 
@@ -181,15 +190,14 @@ def _extremes(entries: F64, cells: I64, first: int, second: int) -> tuple[int, i
 
 @routine
 def _append_classes(arena: _Arena, matrix: _Matrix, t: int, a: int, b: int, classes: int) -> None:
-    """A table that weighs the basis rows for each row, and one of the basis. `classes` is -2 for a mixture."""
+    """A table that weighs the basis rows for each row, and one of the basis."""
     tables, size, number = arena.tables, abs(classes), arena.at[TABLES]
     u, v = tables.scope[a], tables.scope[b]
     weights = tables.entries[tables.entry_start[number] :][: len(matrix.rows) * size]
     for r in range(len(matrix.rows)):
         for z in range(size):
-            weights[r * size + z] = (
-                matrix.weight[2 * r + z] if classes < 0 else matrix.weight[2 * r] * (matrix.label[r] == z)
-            )
+            of_class = matrix.weight[2 * r] if matrix.label[r] == z else 0.0
+            weights[r * size + z] = matrix.weight[2 * r + z] if classes == MIXTURE else of_class
     link = _same_partition(arena, u, weights) if a == b and size > 1 else -1
     if link < 0 and size > 1:
         link = arena.at[VARIABLES]
@@ -222,8 +230,8 @@ def _same_partition(arena: _Arena, v: int, weights: F64) -> int:
 
 
 @routine
-def _separate(arena: _Arena, matrix: _Matrix, t: int, a: int, b: int) -> bool:
-    """If each column, laid out by the two variables, is an outer product: append the tables of its two factors."""
+def _separate(arena: _Arena, matrix: _Matrix, a: int, b: int) -> bool:
+    """Whether each column, laid out by the two variables, is an outer product. The factors go past the last table."""
     tables, rows = arena.tables, matrix.rows
     height, width = arena.sizes[tables.scope[a]], arena.sizes[tables.scope[b]]
     first = tables.entries[tables.entry_start[arena.at[TABLES]] :]
@@ -240,8 +248,6 @@ def _separate(arena: _Arena, matrix: _Matrix, t: int, a: int, b: int) -> bool:
             for j in range(width):
                 if not nearly_equal(first[c * height + i] * second[c * width + j], entries[rows[i * width + j]]):
                     return False
-    _append(arena, t, a, b, tables.scope[a], False)
-    _append(arena, t, a, b, tables.scope[b], False)
     return True
 
 
@@ -251,7 +257,7 @@ def _append(arena: _Arena, t: int, a: int, b: int, last: int, of_rows: bool) -> 
     tables, number = arena.tables, arena.at[TABLES]
     slot, size = tables.scope_start[number], 1
     for k in range(tables.scope_start[t], tables.scope_start[t + 1] + (last >= 0)):
-        if k == tables.scope_start[t + 1] or (k == a or k == b) == of_rows:  # noqa: SIM109
+        if k == tables.scope_start[t + 1] or (k in (a, b)) == of_rows:
             tables.scope[slot] = last if k == tables.scope_start[t + 1] else tables.scope[k]
             size *= arena.sizes[tables.scope[slot]]
             slot += 1

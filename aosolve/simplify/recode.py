@@ -247,7 +247,7 @@ def _intern(sets: _StateSets, size: int) -> int:
     """The offset of the set that has just been written past the end, which stays there if it is new."""
     at, bucket, mask = sets.end[0], 0, len(sets.offset) - 1
     for s in range(size):
-        bucket = (bucket * 1_000_003 + sets.truth[at + s] + 1) % 2_147_483_647
+        bucket = (bucket * 1_000_003 + int(sets.truth[at + s]) + 1) % 2_147_483_647
     while sets.offset[bucket & mask]:
         offset, same = sets.offset[bucket & mask], sets.size[bucket & mask] == size
         for s in range(size if same else 0):

@@ -55,7 +55,7 @@ def _merge_pairs(problem: Problem) -> Problem:
     first = np.flatnonzero(np.diff(ends[order], axis=0, prepend=-1).any(axis=1))
     number, pairs = np.diff(first, append=len(order)), ends[order[first]]
     entries = sizes[pairs].prod(axis=1)
-    merged = entries <= SMALL * number
+    merged = entries <= (SMALL + 2 * sizes[pairs].sum(axis=1)) * number  # what chaining the clauses would cost
     chosen, entry_start = binary[order[merged.repeat(number)]], starts(entries[merged])
     scope = pairs[merged].astype(np.int32).ravel()
     added = Tables(np.arange(0, len(scope) + 1, 2), scope, entry_start, np.ones(entry_start[-1]))

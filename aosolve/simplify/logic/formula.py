@@ -13,6 +13,7 @@ from aosolve.simplify.reduction import Reduction, asked_about
 
 # What may become of a variable: it stays, it may go if others define it, or it may go in any case.
 WEIGHTED, COUNTED, HIDDEN = range(3)
+SLICE = 2_000_000  # ticks, of which one is about a literal visited
 
 
 class Formula(NamedTuple):
@@ -27,6 +28,10 @@ class Formula(NamedTuple):
         """From the clauses of an absorbed problem, where a literal's offset is its state."""
         literal = (2 * clauses.var + clauses.offset).astype(np.int32)
         return Formula(clauses.start, lengths(clauses.start).astype(np.int32), literal)
+
+    def seconds_per_tick(self) -> float:
+        """A large formula misses the processor's caches."""
+        return 3e-9 * min(1 + len(self.literal) / 500_000, 5)
 
     def clauses(self) -> Clauses:
         live = self.length.nonzero()[0]

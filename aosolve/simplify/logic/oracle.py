@@ -13,7 +13,7 @@ from aosolve.model.clauses import Clauses
 SLICE = 50_000  # propagations
 PATIENCE = 0.07
 LOADED_AT_ONCE = 10_000  # clauses
-SECONDS_PER_CALL, SECONDS_PER_LITERAL = 1e-5, 1e-7
+SECONDS_PER_CALL, SECONDS_PER_CLAUSE, SECONDS_PER_LITERAL = 1e-5, 6e-7, 5e-8
 SECONDS_PER = {"propagations": 4e-8, "decisions": 5e-8, "conflicts": 4e-6}
 
 
@@ -41,6 +41,10 @@ class Oracle:
         self.solver.delete()
 
     def load(self, clauses: Clauses) -> Steps[None]:
+        per_clause = SECONDS_PER_CLAUSE + SECONDS_PER_LITERAL * len(clauses.var) / max(clauses.number, 1)
+        if per_clause * clauses.number > (self._budget - self._spent) / 2:
+            self._budget = -1  # too little would be left for the questions
+            return
         signed = np.where(clauses.offset, clauses.var + 1, -clauses.var - 1)
         self.add([2 * self.variables - 2, 2 * self.variables - 1])  # so that a model covers every variable
         for first in range(0, clauses.number, LOADED_AT_ONCE):
@@ -48,7 +52,7 @@ class Oracle:
             flat = signed[start[0] : start[-1]].tolist()
             for begin, end in itertools.pairwise((start - start[0]).tolist()):
                 self.solver.add_clause(flat[begin:end])
-            yield self._spend((len(flat) + 4 * len(start)) * SECONDS_PER_LITERAL)
+            yield self._spend(per_clause * (len(start) - 1))
 
     def add(self, clause: list[int]) -> None:
         self.solver.add_clause(list(map(dimacs, clause)))

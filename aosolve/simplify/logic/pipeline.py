@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from aosolve.engine import Query, Settings, Steps
+from aosolve.engine import Progress, Query, Settings, Steps
 from aosolve.model.problem import Problem
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.logic.probing import probe, vivify
@@ -14,13 +14,15 @@ from aosolve.simplify.reduction import Reduction
 Stage = Callable[[Problem, Query], Steps[Reduction]]
 
 BOUNDS = Bounds(growth=8, length=12)
-MOST_ROUNDS = 5
+LEAST_GAIN, HORIZON_SECONDS = 0.04, 0.05
+ROUND_SECONDS_PER_LITERAL = 1e-6
+SECONDS_PER_STAGE, SECONDS_PER_LITERAL = 3e-4, 6e-8  # to set a stage up and to rewrite the formula after it
 
 
 def preprocess(problem: Problem, query: Query, settings: Settings) -> Steps[Reduction]:
     """The stages that need no SAT solver. Their work is bounded in proportion to the size of the formula."""
     reduction = absorb(problem, query).apply(make_consistent)
-    reduction = yield from _rounds(reduction, _quick_stages(problem))
+    reduction = yield from _rounds(reduction, _quick_stages(problem), HORIZON_SECONDS)
     return reduction.apply(make_consistent).apply(drop_unmentioned)
 
 
@@ -34,12 +36,12 @@ def deepen(problem: Problem, query: Query, settings: Settings, work_seconds: flo
         before = _extent(reduction)
         reduction = yield from _in_turn(reduction, [partial(stage, work_seconds=share * work_seconds)])
         if _extent(reduction) != before:
-            reduction = yield from _rounds(reduction, quick)
+            reduction = yield from _rounds(reduction, quick, HORIZON_SECONDS + work_seconds / 10)
     return reduction.apply(make_consistent).apply(drop_unmentioned)
 
 
 def _quick_stages(problem: Problem) -> list[Stage]:
-    seconds = 0.02 + 2e-7 * len(problem.clauses.var)
+    seconds = 0.03 + 5e-8 * len(problem.clauses.var)
     return [
         partial(probe, work_seconds=seconds),
         partial(vivify, work_seconds=2 * seconds),
@@ -47,11 +49,12 @@ def _quick_stages(problem: Problem) -> list[Stage]:
     ]
 
 
-def _rounds(reduction: Reduction, stages: Sequence[Stage]) -> Steps[Reduction]:
-    for _ in range(MOST_ROUNDS):
-        before = _extent(reduction)
+def _rounds(reduction: Reduction, stages: Sequence[Stage], horizon_seconds: float) -> Steps[Reduction]:
+    """Go round while the share of the formula just removed exceeds the share of the horizon that a round takes."""
+    while before := _extent(reduction):
         reduction = yield from _in_turn(reduction, stages)
-        if _extent(reduction) >= 0.95 * before:
+        after = _extent(reduction)
+        if 1 - after / before <= max(after * ROUND_SECONDS_PER_LITERAL / horizon_seconds, LEAST_GAIN):
             break
     return reduction
 
@@ -60,6 +63,7 @@ def _in_turn(reduction: Reduction, stages: Sequence[Stage]) -> Steps[Reduction]:
     for stage in stages:
         if reduction.problem.clauses.number:
             reduction = reduction.then((yield from stage(reduction.problem, reduction.query)))
+            yield Progress(SECONDS_PER_STAGE + SECONDS_PER_LITERAL * len(reduction.problem.clauses.var))
     return reduction
 
 

@@ -9,7 +9,7 @@ from aosolve.arrays import I32, I64, U8, owners, starts
 from aosolve.engine import Progress, Query, Steps
 from aosolve.jit import kernel, routine
 from aosolve.model.problem import Problem
-from aosolve.simplify.logic.formula import Formula, identity, substitute
+from aosolve.simplify.logic.formula import SLICE, Formula, identity, substitute
 from aosolve.simplify.logic.watches import (
     DECIDED,
     FALSIFIED,
@@ -26,9 +26,6 @@ from aosolve.simplify.logic.watches import (
     retract,
 )
 from aosolve.simplify.reduction import Reduction, contradiction
-
-SECONDS_PER_TICK = 2.5e-9
-SLICE = 4_000_000  # ticks
 
 
 class _Probes(NamedTuple):
@@ -77,11 +74,12 @@ def _probed(trail: Trail, n: int, work_seconds: float) -> Steps[_Probes]:
 
 def _run(trail: Trail, items: int, work_seconds: float, advance: Callable[[int, int], int]) -> Steps[None]:
     """`advance(item, stop)` goes on from an item until the ticks reach `stop`, and returns the next item."""
-    item, last = 0, trail.at[TICKS] + int(work_seconds / SECONDS_PER_TICK)
+    per_tick = trail.formula.seconds_per_tick()
+    item, last = 0, trail.at[TICKS] + int(work_seconds / per_tick)
     while item < items and trail.at[TICKS] < last and not trail.at[FALSIFIED]:
         before = int(trail.at[TICKS])
         item = advance(item, min(before + SLICE, last))
-        yield Progress(int(trail.at[TICKS] - before) * SECONDS_PER_TICK)
+        yield Progress(int(trail.at[TICKS] - before) * per_tick)
 
 
 def _reduced(problem: Problem, query: Query, trail: Trail, equal: I32) -> Reduction:

@@ -15,7 +15,7 @@ from aosolve.jit import kernel, routine
 from aosolve.model.problem import Problem
 from aosolve.plan.heap import set_key
 from aosolve.simplify.logic.definition import Refutation, defines
-from aosolve.simplify.logic.formula import COUNTED, HIDDEN, Formula, identity, roles, substitute
+from aosolve.simplify.logic.formula import COUNTED, HIDDEN, SLICE, Formula, identity, roles, substitute
 from aosolve.simplify.logic.store import (
     CHECKED,
     CLAUSES,
@@ -33,8 +33,6 @@ from aosolve.simplify.logic.store import (
 from aosolve.simplify.logic.watches import literals
 from aosolve.simplify.reduction import Reduction, contradiction
 
-SECONDS_PER_TICK = 2.5e-9
-SLICE = 4_000_000  # ticks
 MOST_CLAUSES = 400  # of a variable that is considered
 # What is known of a variable beyond its own clauses. DEFINED holds only until another variable is eliminated.
 UNKNOWN, UNDEFINED, DEFINED, ELIMINATED = range(4)
@@ -68,9 +66,10 @@ def eliminate(
     job = _Elimination(roles(problem, query), verdict, len(given.length), bounds)
     _load(given, store)
     advance, charged, v = _advance.bind(store, proof, job), 0, PAUSED
-    while v != FINISHED and charged * SECONDS_PER_TICK < work_seconds:
+    per_tick = given.seconds_per_tick()
+    while v != FINISHED and charged * per_tick < work_seconds:
         v = advance()
-        yield Progress(int(store.at[TICKS] - charged) * SECONDS_PER_TICK)
+        yield Progress(int(store.at[TICKS] - charged) * per_tick)
         charged = int(store.at[TICKS])
         if prove and v >= 0:
             start, length, literal = store.formula
