@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aosolve.arrays import I32, lengths
+from aosolve.arrays import I32, lengths, owners, starts
 from aosolve.engine import Query
 from aosolve.jit import kernel
 from aosolve.model.problem import Problem, Scopes
@@ -11,23 +11,38 @@ from aosolve.simplify.propagate import Occurrences, occurrences
 from aosolve.simplify.recode import Recoding, recode
 from aosolve.simplify.reduction import Reduction, unchanged
 
+NO_TABLES = Tables.of()
+
 
 def identify_equivalent(problem: Problem, query: Query) -> Reduction:
-    """In an arc-consistent problem, a square table with as many non-zero entries as rows pairs off the states."""
-    sizes, tables = problem.sizes, problem.tables
-    if not tables.number:
+    """For an absorbed problem."""
+    links = _pairings(problem)
+    if not links.number:
         return unchanged(problem, query)
-    allowed = np.add.reduceat(tables.entries != 0, tables.entry_start[:-1], dtype=np.int64)
-    pairing = (lengths(tables.scope_start) == 2) & (allowed * allowed == lengths(tables.entry_start))
-    if not pairing.any():
-        return unchanged(problem, query)
-    links, start = tables.take(pairing.nonzero()[0]), problem.state_start()
-    n, states = len(sizes), start[-1]
+    start = problem.state_start()
+    n, states = len(problem.sizes), start[-1]
     recoding = Recoding(
         np.empty(n, np.int32), np.full(n, -1, np.int32), start, np.empty(states, np.int32), np.empty(states, np.int32)
     )
     left = _spread(links, occurrences(Scopes(links.scope_start, links.scope), n), recoding, np.empty(n, np.int32))
     return recode(problem, query, recoding._replace(sizes=recoding.sizes[:left]))
+
+
+def _pairings(problem: Problem) -> Tables:
+    """The square tables with one non-zero entry in each row and each column."""
+    tables = problem.tables
+    size = np.add.reduceat(tables.entries != 0, tables.entry_start[:-1], dtype=np.int64)
+    square = (size * size == lengths(tables.entry_start)) & (
+        size == problem.sizes[tables.scope[tables.scope_start[:-1]]]
+    )
+    chosen = (square & (lengths(tables.scope_start) == 2)).nonzero()[0]
+    if not len(chosen):
+        return NO_TABLES
+    tables, size = tables.take(chosen), size[chosen]
+    start, owner = starts(size), owners(starts(size))
+    row, column = np.divmod(tables.entries.nonzero()[0] - tables.entry_start[owner], size[owner])
+    in_row, in_column = (np.bincount(start[owner] + state, minlength=start[-1]) for state in (row, column))
+    return tables.take(np.minimum.reduceat(in_row * in_column, start[:-1]).nonzero()[0])
 
 
 @kernel

@@ -50,11 +50,11 @@ def as_tables(problem: Problem, query: Query, settings: Settings = DEFAULTS) -> 
 
 
 def simplify_tables(problem: Problem, query: Query) -> Reduction:
-    """For an arc-consistent problem. Each step opens the way for the others, so they go round while they gain."""
+    """Each step opens the way for the others, so they go round while they gain."""
     reduction = unchanged(problem, query)
     for _ in range(MOST_ROUNDS):
         before = _extent(reduction.problem)
-        for step in (identify_equivalent, merge_nested, make_consistent, merge_states):
+        for step in (merge_nested, make_consistent, identify_equivalent, merge_states):
             reduction = reduction.apply(step)
         if _extent(reduction.problem) > 0.99 * before - 1:
             break

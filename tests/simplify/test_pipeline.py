@@ -11,6 +11,7 @@ from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
 from aosolve.simplify.chain import chain
+from aosolve.simplify.equivalence import identify_equivalent
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.factorise import factorise
 from aosolve.simplify.pipeline import as_tables, simplify
@@ -137,3 +138,10 @@ def test_pairwise_exclusions_become_gates(seed, kind):
     reduction = absorb(problem, query).apply(partial(chain, exclusions=True))
     assert reduction.problem.clauses.number < len(clauses) - 9
     check_reduction(problem, query, reduction)
+
+
+@pytest.mark.parametrize("entries", [[[1, 1], [0, 0]], [[0, 1], [0, 1]], [[1, 0, 0, 0], [0, 1, 0, 0]]])
+def test_only_a_pairing_of_states_makes_variables_equivalent(entries):
+    table = np.array(entries, float)
+    problem = Problem(np.array(table.shape, np.int32), Tables.of([([0, 1], table)]))
+    assert identify_equivalent(problem, SUM).problem is problem

@@ -31,7 +31,7 @@ def deepen(problem: Problem, query: Query, settings: Settings, work_seconds: flo
     from aosolve.simplify.logic.sweeping import eliminate_defined, show_defined, sweep
 
     quick = _quick_stages(problem)
-    reduction = absorb(problem, query)
+    reduction = absorb(problem, query).apply(make_consistent)
     for stage, share in ((sweep, 0.5), (show_defined, 0.25), (partial(eliminate_defined, bounds=BOUNDS), 0.25)):
         before = _extent(reduction)
         reduction = yield from _in_turn(reduction, [partial(stage, work_seconds=share * work_seconds)])
