@@ -25,7 +25,7 @@ class Operation(NamedTuple):
     out: Table
     left: Table
     right: Table
-    scale: float  # a power of two by which a plain step multiplies the right operand as it reads it
+    scale: float  # a power of two by which the right operand is multiplied as it is read; 0 if the step is wide
     maximise: bool
     moduli: F64  # none, or a power of two that fills vectors: entry i of `out` is a residue of the (i mod that)th
 

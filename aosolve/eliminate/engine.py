@@ -37,9 +37,8 @@ def _eliminate(
         machine = Machine(layout.program, layout.ports(query.task), Means(settings.threads, may_widen), run)
         return Tally(layout, query, settings.seed).answer(machine)
 
+    has_room = arena_bytes(layout.program) <= max(settings.memory_bytes // 2, TRIFLING_BYTES)
     with suppress(NeedsExponents):
-        return layout, (
-            yield from attempt(2 * arena_bytes(layout.program) <= max(settings.memory_bytes, 2 * TRIFLING_BYTES))
-        )
+        return layout, (yield from attempt(has_room))
     layout = lay_out(problem, query, plan, settings.memory_bytes // 2)
     return layout, (yield from attempt(True))

@@ -125,34 +125,33 @@ def _table(program: Program, memory: Memory, step: int) -> Table:
 
 
 @routine
-def _settle_range(ranges: Ranges, step: int, left: int, right: int) -> float:
-    """Decide whether the step is wide. Returns the scale of its right operand, which centres the terms on 1."""
+def _scaling(ranges: Ranges, left: int, right: int) -> tuple[float, int]:
+    """The power of two that centres the terms on 1, and its exponent; or zeros if the terms need a wide step."""
     low, high = ranges.low[left] + ranges.low[right], ranges.high[left] + ranges.high[right]
     shift = -(low + high) >> 1
     reach = max(high + shift, abs(shift), ranges.high[right] + shift, -ranges.low[right] - shift)
-    ranges.is_wide[step] = reach > PLAIN_EXPONENT or ranges.is_wide[left] or ranges.is_wide[right]
-    shift = 0 if ranges.is_wide[step] else shift
-    ranges.exponent[step] = ranges.exponent[left] + ranges.exponent[right] - shift
-    return wide.power_of_two(shift)
+    if reach > PLAIN_EXPONENT or ranges.is_wide[left] or ranges.is_wide[right]:
+        return 0.0, 0
+    return wide.power_of_two(shift), shift
 
 
 @routine
 def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, step: int, share: Share) -> int:
     """A share of no threads stands for the whole step, provided that it is not large."""
-    steps, meter, entries, axes = program.steps, memory.meter, program.entries, scratch.axes
+    steps, ranges, meter, entries, axes = program.steps, memory.ranges, memory.meter, program.entries, scratch.axes
     kind, left, right = steps.kind[step], steps.left[step], steps.right[step]
-    scale = 1.0
-    if kind < CHOOSE:
-        left, right = (left, right) if entries[left] >= entries[right] else (right, left)
-        scale = _settle_range(memory.ranges, step, left, right)
-        if memory.ranges.is_wide[step] and not len(memory.exponents):
-            return NO_EXPONENTS
+    if kind < CHOOSE and entries[left] < entries[right]:
+        left, right = right, left
+    scale, shift = _scaling(ranges, left, right)
+    ranges.exponent[step] = ranges.exponent[left] + ranges.exponent[right] - shift
+    ranges.is_wide[step] = kind < CHOOSE and not scale
+    if ranges.is_wide[step] and not len(memory.exponents):
+        return NO_EXPONENTS
     out, first, second = _table(program, memory, step), _table(program, memory, left), _table(program, memory, right)
     operation = Operation(out, first, second, scale, kind == MAX, memory.moduli)
     if kind == CHOOSE:
-        choose(operation, program.sizes, ports.trace)
-        meter[WORK] += 50 + 40 * len(ports.trace.context) + 5 * entries[step]
-        return FINISHED
+        meter[WORK] += choose(operation, program.sizes, ports.trace, SLICE_NS)
+        return PAUSED if ports.trace.resume[0] else FINISHED
     if kind == REPORT:
         report_marginal(operation, ports.marginals[ports.marginal_start[out.scope[0]] :][: entries[left]])
         return FINISHED
@@ -161,15 +160,15 @@ def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, 
         terms *= size
     if not share.threads:
         traffic = entries[step] + entries[left] + entries[right]
-        work = 8 * terms if len(out.exponents) else min(3 * terms, 500 + terms // 32 + traffic // 3)
+        work = min(2 * terms, 500 + terms // 32 + traffic // 2) if scale else 4 * terms
         meter[MULTIPLICATIONS] += terms
         meter[ENTRIES] += entries[step]
         if work > memory.large_ns:
             meter[LARGE_WORK] = work
             return LARGE_STEP
-        meter[WORK] += 60 + work
+        meter[WORK] += 30 + work
         share = Share(0, 1, 0, 1)
-    if len(out.exponents):
+    if not scale:
         contract_wide(operation, axes, number, scratch.loops, share)
     elif terms <= SMALL_TERMS:
         contract_small(operation, axes, number, scratch.loops, scratch.buffers.extremes)

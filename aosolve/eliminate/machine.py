@@ -21,7 +21,7 @@ from aosolve.jit import Kernel
 from aosolve.jit.simd import LANES
 from aosolve.numbers.weight import Weight
 
-PIECE_NS = 20_000_000  # a longer step is run in pieces
+PIECE_NS = 8_000_000  # a longer step is run in pieces
 SHARED_NS = 1_000_000  # a longer step repays starting threads
 CALL_SECONDS = 2e-5
 
@@ -51,6 +51,7 @@ class Machine:
         large_ns = PIECE_NS if means.threads == 1 else SHARED_NS
         self.memory = Memory(arena, np.empty(0, np.int64), ranges, means.moduli, np.zeros(5, np.int64), large_ns)
         self.scratches = [Scratch.room()]
+        self.is_possible: bool | None = None
         self.bound: dict[tuple[Any, ...], Callable[[], Any]] = {}
 
     def crew(self, size: int) -> list["Machine"]:
@@ -74,17 +75,19 @@ class Machine:
         self.ports, self.bound = self.ports._replace(trace=trace), {}
 
     def prepare(self) -> Steps[bool]:
-        """The steps that are the same in every run. False if they show that every root is zero."""
-        return self._run(UNIT + 1, self.program.repeated)
+        """Once, the steps that are the same in every run. False if they show that every root is zero."""
+        if self.is_possible is None:
+            self.is_possible = yield from self.run_steps(UNIT + 1, self.program.repeated)
+        return self.is_possible
 
     def forward(self) -> Steps[Weight]:
-        positive = yield from self._run(self.program.repeated, self.program.backward)
+        positive = yield from self.run_steps(self.program.repeated, self.program.backward)
         exponent = self.memory.ranges.exponent[self.program.backward - 1]
         return Weight(float(self.root()[0]) if positive else 0.0, exponent)
 
     def backward(self) -> Steps[bool]:
         """Only after a forward pass whose weight is not zero."""
-        return self._run(self.program.backward, len(self.program.entries))
+        return self.run_steps(self.program.backward, len(self.program.entries))
 
     def root(self) -> F64:
         step = self.program.backward - 1
@@ -107,7 +110,8 @@ class Machine:
             self.bound[key] = kernel.bind(self.program, self.memory, self.ports, self.scratches[thread], *arguments)
         return self.bound[key]
 
-    def _run(self, begin: int, end: int) -> Steps[bool]:
+    def run_steps(self, begin: int, end: int) -> Steps[bool]:
+        """False if it stopped at a table that is all zeros."""
         self.memory.meter[interpreter.STEP], status = begin, interpreter.PAUSED
         while begin < end and status not in (interpreter.FINISHED, interpreter.ZERO):
             status = self.call(interpreter.advance, 0, end)()

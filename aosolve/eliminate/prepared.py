@@ -79,7 +79,9 @@ class Prepared:
         entries = self.machine.ports.tables.entries
         entries[self.likelihood_start :][: len(likelihoods)] = likelihoods
         layout = self.layout._replace(tables=self.layout.tables._replace(entries=entries))
+        was_wide = len(self.machine.memory.exponents)
         answer = yield from Tally(layout, self.query, self.seed).answer(self.machine)
+        self.is_direct &= len(self.machine.memory.exponents) > was_wide  # otherwise every row will be as long
         assert answer.weight is not None
         found.mantissa[row], found.exponent[row] = answer.weight.mantissa, answer.weight.exponent
         if answer.marginals is not None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64
-from aosolve.eliminate.axes import Operation, Table
+from aosolve.eliminate.axes import Operation
 from aosolve.eliminate.scalar import wide_term
 from aosolve.jit import routine
 from aosolve.numbers import wide
@@ -19,12 +19,15 @@ class Trace(NamedTuple):
     context: I64  # by row: the entries of the current step's operands that agree with it
     link: I32  # by row: the next in its bucket, or -1
     buckets: I32  # the first row in each, by the hash of the context
+    resume: I64  # the bucket at which the current step goes on, or 0
     random: I64  # the generator's state; empty where the best is chosen
 
     @staticmethod
     def room(variables: int, rows: int, random: I64) -> "Trace":
         link, buckets = np.empty((2, rows), np.int32)
-        return Trace(np.zeros(variables * rows, np.int32), np.empty(rows, np.int64), link, buckets, random)
+        return Trace(
+            np.zeros(variables * rows, np.int32), np.empty(rows, np.int64), link, buckets, np.zeros(1, np.int64), random
+        )
 
 
 class Terms(NamedTuple):
@@ -40,6 +43,8 @@ class Terms(NamedTuple):
 @routine
 def _term(operation: Operation, terms: Terms, k: int) -> tuple[float, int]:
     i, j = terms.left + k * terms.left_stride, terms.right + k * terms.right_stride
+    if operation.scale:
+        return operation.left.entries[i] * (operation.right.entries[j] * operation.scale), 0
     return wide_term(operation.left, i, operation.right, j)
 
 
@@ -56,13 +61,15 @@ def _heaviest(operation: Operation, terms: Terms) -> int:
 @routine
 def _weigh(operation: Operation, terms: Terms, shares: F64) -> float:
     """The terms as floats in the right proportion, and their sum."""
-    weight, exponent = _term(operation, terms, _heaviest(operation, terms))
+    weight, exponent = (1.0, 0) if operation.scale else _term(operation, terms, _heaviest(operation, terms))
     total = 0.0
     for k in range(terms.number):
-        term, term_exponent = _term(operation, terms, k)
-        share, share_exponent = wide.normalise(term / weight, term_exponent - exponent)
-        shares[k] = share * wide.power_of_two(share_exponent)
-        total += shares[k]
+        share, share_exponent = _term(operation, terms, k)
+        if not operation.scale:
+            share, share_exponent = wide.normalise(share / weight, share_exponent - exponent)
+            share *= wide.power_of_two(share_exponent)
+        shares[k] = share
+        total += share
     return total
 
 
@@ -74,35 +81,55 @@ def report_marginal(operation: Operation, marginal: F64) -> None:
 
 
 @routine
-def _add_context(trace: Trace, sizes: I32, operand: Table, chosen: int) -> int:
-    """Append the operand's assigned variables to each context. Returns their number of assignments."""
-    rows, assignments = len(trace.context), 1
-    for v in operand.scope[min(chosen, len(operand.scope)) :]:
-        assignments *= sizes[v]
-        for row in range(rows):
-            trace.context[row] = trace.context[row] * sizes[v] + trace.states[v * rows + row]
-    return assignments
+def _assignments(sizes: I32, scope: I32) -> int:
+    number = 1
+    for v in scope:
+        number *= sizes[v]
+    return number
 
 
 @routine
-def choose(operation: Operation, sizes: I32, trace: Trace) -> None:
-    """Assign the variables that a step eliminated, in each row. Rows with the same context share their work."""
-    rows, chosen, running, number = len(trace.context), operation.out.scope, operation.out.entries, 1
-    for v in chosen:
-        number *= sizes[v]
+def _group_rows(trace: Trace, sizes: I32, left: I32, right: I32) -> None:
+    """Put the rows in buckets by their states of the operands' assigned variables."""
+    rows = len(trace.context)
     for row in range(rows):
         trace.context[row], trace.buckets[row] = 0, -1
-    left_stride = _add_context(trace, sizes, operation.left, len(chosen))
-    right_stride = _add_context(trace, sizes, operation.right, len(chosen))
+    for scope in (left, right):
+        for v in scope:
+            for row in range(rows):
+                trace.context[row] = trace.context[row] * sizes[v] + trace.states[v * rows + row]
     for row in range(rows):
         bucket = mix(trace.context[row]) % rows
         trace.link[row], trace.buckets[bucket] = trace.buckets[bucket], row
-    for bucket in range(rows):
+
+
+@routine
+def choose(operation: Operation, sizes: I32, trace: Trace, most_ns: int) -> int:
+    """Assign the variables that a step eliminated, in each row. Returns the work, in nominal nanoseconds.
+
+    They come first in both operands, unless the right one is the unit. Rows with the same context share their work.
+    """
+    rows, chosen, running = len(trace.context), operation.out.scope, operation.out.entries
+    has_right = len(operation.right.scope) > 0
+    left_kept, right_kept = operation.left.scope[len(chosen) :], operation.right.scope[has_right * len(chosen) :]
+    number, left_stride, right_stride = (
+        _assignments(sizes, chosen),
+        _assignments(sizes, left_kept),
+        _assignments(sizes, right_kept),
+    )
+    first, trace.resume[0], work = trace.resume[0], 0, 0
+    if not first:
+        _group_rows(trace, sizes, left_kept, right_kept)
+    for bucket in range(first, rows):
+        if work > most_ns:
+            trace.resume[0] = bucket
+            break
         while trace.buckets[bucket] >= 0:
-            row, trace.buckets[bucket] = trace.buckets[bucket], -1
+            row, trace.buckets[bucket], work = trace.buckets[bucket], -1, work + 2 * number
             context = trace.context[row]
-            left, right = divmod(context, right_stride)
-            terms = Terms(number, left, left_stride, right, right_stride if len(operation.right.scope) else 0)
+            terms = Terms(
+                number, context // right_stride, left_stride, context % right_stride, has_right * right_stride
+            )
             if not len(trace.random):
                 _assign(trace, sizes, chosen, row, _heaviest(operation, terms))
                 continue
@@ -110,12 +137,13 @@ def choose(operation: Operation, sizes: I32, trace: Trace) -> None:
             for k in range(1, number):
                 running[k] += running[k - 1]
             while row >= 0:
-                following = trace.link[row]
+                following, work = trace.link[row], work + 40
                 if trace.context[row] == context:
                     _assign(trace, sizes, chosen, row, _draw(running[:number], trace.random))
                 else:
                     trace.link[row], trace.buckets[bucket] = trace.buckets[bucket], row
                 row = following
+    return work
 
 
 @routine

@@ -136,9 +136,9 @@ def test_samples_follow_the_weights(conditioned):
     rng, sizes = np.random.default_rng(1), np.array([2, 3, 2, 3, 2], np.int32)
     scopes = [[0, 1], [1, 2], [0, 3], [3, 2], [1]]
     problem = Problem(sizes, Tables.of((scope, 0.3 + rng.random(sizes[scope])) for scope in scopes))
-    found = answer(problem, Query(Task.SAMPLES, samples=50_000), random_plan(problem, 0, conditioned))
+    found = answer(problem, Query(Task.SAMPLES, samples=200_000), random_plan(problem, 0, conditioned))
     expected = np.exp(log_joint(problem)).ravel()
-    expected *= 50_000 / expected.sum()
+    expected *= 200_000 / expected.sum()
     observed = np.bincount(np.ravel_multi_index(found.samples.T, sizes), minlength=72)
     assert ((observed - expected) ** 2 / expected).sum() < 115  # the 99.9th percentile, for 71 degrees of freedom
 
