@@ -68,8 +68,8 @@ class Cache(NamedTuple):
         """A view of one word of every entry."""
         return self.pool[word : self.used[0] : ENTRY]
 
-    def clear(self) -> None:
-        self.pool[: self.used[0]] = 0
+    def forget(self, entries: np.ndarray) -> None:
+        self.column(STAMP)[entries] = self.column(SECOND)[entries] = 0
 
 
 class Contexts(NamedTuple):

@@ -35,6 +35,9 @@ class Circuit(NamedTuple):
     def capacity(self) -> int:
         return len(self.odds)
 
+    def among_oldest(self, gates: I64, share: float) -> np.ndarray:
+        return (gates >= self.first_gate) & (gates < self.first_gate + share * (self.used[0] - self.first_gate))
+
     def compact(self, roots: I64) -> None:
         """Keep only the gates that `roots` depend on, and renumber the roots."""
         _compact(self, roots, np.zeros(self.used[0], np.int32))

@@ -26,6 +26,9 @@ class Counts(NamedTuple):
     def capacity(self) -> int:
         return len(self.heap)
 
+    def among_oldest(self, counts: I64, share: float) -> np.ndarray:
+        return (counts < 0) & (-counts < share * self.used[0])
+
     def to_int(self, count: int) -> int:
         return count if count >= 0 else limbs.to_int(self.heap[1 - count : 1 - count + self.heap[-count]])
 

@@ -26,7 +26,7 @@ from aosolve.search.traversal import (
     advance,
 )
 from aosolve.search.tries import compile_constraints
-from aosolve.search.values import SUM, Algebra, has_room
+from aosolve.search.values import SUM, Algebra
 
 SLICE_MOVES, SECONDS_PER_MOVE = 1_000_000, 5e-9
 
@@ -85,9 +85,8 @@ def _explore(space: Space, search: Search, settings: Settings, run: Run) -> Step
             path.assignments[v] -= 1
             status[DEAD_ENDS] += 1
             status[CHILD] = CHOOSE
-        if not has_room(search.algebra):
-            algebra = search.algebra.with_room([path.total.tag, path.product.tag], search.cache, settings)
-            search = search._replace(algebra=algebra)
+        if search.algebra.is_full():
+            search = search._replace(algebra=search.algebra.with_room(path.tags(search.tree), search.cache, settings))
             resume = advance.bind(search, SLICE_MOVES)
         run.statistics |= _counters(search)
         yield Progress(moves * SECONDS_PER_MOVE, share_done(search) if moves >= SLICE_MOVES else None)
@@ -96,8 +95,9 @@ def _explore(space: Space, search: Search, settings: Settings, run: Run) -> Step
 
 def _counters(search: Search) -> dict[str, int]:
     status = search.path.status.tolist()
-    counters = {"nodes": int(search.path.assignments[1:].sum()), "dead_ends": status[DEAD_ENDS]}
-    counters["cache_hits"] = status[CACHE_HITS]
+    nodes = int(search.path.assignments[ROOT + 1 :].sum())
+    dead_ends = status[DEAD_ENDS] if search.path.assignments[ROOT] else 0  # the root is not a variable of the problem
+    counters = {"nodes": nodes, "dead_ends": dead_ends, "cache_hits": status[CACHE_HITS]}
     return counters | {"backjumps": status[BACKJUMPS]} if search.jumps.enabled else counters
 
 

@@ -17,14 +17,15 @@ MOST_ITEMS = (1 << 31) - 1
 def make_room(store: Store, in_use: list[I64], cache: Cache, reserve: int, settings: Settings) -> Store:
     """Drop what neither `in_use` nor the cache points to, and enlarge the store if much is left.
 
-    It takes at most a third of the memory. Where that is too little, what only the cache holds is given up first.
+    It takes at most a third of the memory. Where that is too little, the cache gives up its oldest entries.
     """
     item_bytes = BYTES_PER_LIMB if isinstance(store, Counts) else BYTES_PER_GATE
     most = min(settings.memory_bytes // (3 * item_bytes), MOST_ITEMS)
     roots = _compact(store, [*in_use, cache.column(SECOND)])
-    if store.used[0] * 5 // 4 + reserve > most:
-        cache.clear()
-        _compact(store, in_use)
+    for share in (0.5, 0.5, 1):
+        if store.used[0] * 3 // 2 + reserve > most:
+            cache.forget(store.among_oldest(cache.column(SECOND), share))
+            _compact(store, [*in_use, cache.column(SECOND)])
     needed = int(store.used[0]) * 5 // 4 + reserve
     require_memory(needed * settings.memory_bytes / max(most, 1), settings, "keeping what the search has found")
     capacity = min(3 * needed + roots, most)

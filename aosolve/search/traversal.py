@@ -19,6 +19,7 @@ from aosolve.search.values import ANY, Algebra, Values
 # The items of `Path.status`. The search is at VARIABLE, about to solve its child CHILD or to CHOOSE its next state.
 VARIABLE, CHILD, DEAD_ENDS, CACHE_HITS, BACKJUMPS, LISTED, STATUS = range(7)
 CHOOSE, FINISHED = -1, -2
+LIMBS_PER_MOVE = 2  # that take as long to write
 LOOKUP_WORK = 6  # in moves of the search
 
 
@@ -40,6 +41,13 @@ class Path(NamedTuple):
             np.full(n, -1, np.int32), np.zeros(n, np.int64), Values.of(n), Values.of(n), np.zeros(n, np.int64), status
         )
 
+    def tags(self, tree: Tree) -> list[I64]:
+        """The arrays of tags, once those that are left over from earlier paths have been cleared."""
+        v = self.status[VARIABLE]
+        for tag in (self.total.tag, self.product.tag):
+            tag[tree.end <= v] = tag[v + 1 :] = 0
+        return [self.total.tag, self.product.tag]
+
 
 class Search(NamedTuple):
     tree: Tree
@@ -51,7 +59,7 @@ class Search(NamedTuple):
     cache: Cache
     jumps: Jumps
     tallied: U8  # the leaves whose value is just the number of states left in their domain
-    pausing: bool  # return after every node, so that the caller may reject it
+    pausing: bool  # return after every node but a leaf, so that the caller may reject it
     listed: I32  # where solutions are listed: room for them, one after another
 
 
@@ -65,7 +73,9 @@ def advance(search: Search, budget: int) -> int:
     status, propagating, listing = path.status, len(search.arcs.mark) > 0, len(search.listed) > 0
     v, child, work, dead_ends = status[VARIABLE], status[CHILD], 0, 0
     product = values.get(path.product, v)
-    while work < budget and values.has_room(algebra):
+    used, most = values.storage(algebra)
+    used_before, most = used[0], min(most, used[0] + LIMBS_PER_MOVE * budget)
+    while work < budget and used[0] <= most:
         work += 1
         if child == CHOOSE:
             if propagating:
@@ -86,7 +96,7 @@ def advance(search: Search, budget: int) -> int:
                     continue
                 path.assignments[v] += 1
                 child, product = v + 1, (1.0, 0, 1)
-                if search.pausing:
+                if search.pausing and child != tree.end[v]:
                     break
             elif v == ROOT:
                 child = FINISHED
@@ -105,9 +115,10 @@ def advance(search: Search, budget: int) -> int:
             solved = values.weigh(algebra, v, path.state, product)
             values.put(path.total, v, values.combine(algebra, v, values.get(path.total, v), solved))
             child = CHOOSE
+            full = listing and v == len(tree.size) - 1 and not _list(path, search.listed)
             if algebra.operation[v] == ANY:
                 path.state[v] = tree.size[v] - 1
-            if listing and v == len(tree.size) - 1 and not _list(path, search.listed):
+            if full:
                 break
             continue
 
@@ -141,7 +152,7 @@ def advance(search: Search, budget: int) -> int:
     values.put(path.product, v, product if child >= 0 else (0.0, 0, 0))
     status[VARIABLE], status[CHILD] = v, child
     status[DEAD_ENDS] += dead_ends
-    return work
+    return work + (used[0] - used_before) // LIMBS_PER_MOVE
 
 
 @inline

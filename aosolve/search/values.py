@@ -84,6 +84,10 @@ class Algebra(NamedTuple):
         operation = np.where(asked, np.uint8(above), np.uint8(below))
         return Algebra(weighing, counting, operation, literal, Weights.of(space), heap, gates, reserve)
 
+    def is_full(self) -> bool:
+        used, most = storage(self)
+        return used[0] > most
+
     def with_room(self, in_use: list[I64], cache: Cache, settings: Settings) -> "Algebra":
         if self.counting:
             return self._replace(counts=make_room(self.counts, in_use, cache, self.reserve, settings))
@@ -91,10 +95,11 @@ class Algebra(NamedTuple):
 
 
 @inline
-def has_room(algebra: Algebra) -> bool:
+def storage(algebra: Algebra) -> tuple[I64, int]:
+    """The `used` of the counts or of the circuit, and the most that it may be before a move."""
     if algebra.counting:
-        return algebra.counts.used[0] + algebra.reserve <= len(algebra.counts.heap)
-    return algebra.circuit.used[0] + algebra.reserve <= len(algebra.circuit.odds)
+        return algebra.counts.used, len(algebra.counts.heap) - algebra.reserve
+    return algebra.circuit.used, len(algebra.circuit.odds) - algebra.reserve
 
 
 @inline

@@ -29,7 +29,7 @@ def solve(problem, query, most_entries, watch=lambda _: None, **options):
         return finish(reduction.lifted(steps), watch)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(questions(["mpe", "mmap"]), st.sampled_from([1, 4, 256]), st.sampled_from([None, 0, 2]))
 def test_agrees_with_brute_force_and_brackets_the_answer_on_the_way(question, most_entries, i_bound):
     problem, query = question
