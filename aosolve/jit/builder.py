@@ -3,6 +3,7 @@
 It writes the object files to standard output, and stores what it can in the cache folder.
 """
 
+import gc
 import marshal
 import multiprocessing
 import os
@@ -33,6 +34,8 @@ def compile_and_store(module: str, path: Path) -> bytes:
 
 
 def build(stem: Path) -> cache.Objects:
+    gc.set_threshold(1_000_000)
+    compiler.stop_numba_early()
     jit.translate = compiler.translate
     for source in map(Path, cache.sources()):
         if b"\n@kernel" in source.read_bytes():

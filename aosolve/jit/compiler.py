@@ -7,9 +7,21 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from numba.core import codegen
 
 from aosolve import jit
 from aosolve.jit import lowering
+
+
+def stop_numba_early() -> None:
+    """Numba would optimise each routine and make machine code of it, callees and all. None of that is used."""
+    codegen.CPUCodeLibrary._optimize_functions = lambda self, part: setattr(
+        part, "data_layout", self._codegen._data_layout
+    )
+    codegen.CPUCodeLibrary._optimize_final_module = lambda self: None
+    codegen.JITCodeLibrary._finalize_specific = lambda self: None
+    codegen.JITCodeLibrary.get_pointer_to_function = lambda self, name: self._ensure_finalized() or 0
+    codegen.JITCPUCodegen.set_env = lambda *_: None
 
 
 def translate(function: Any) -> Any:
