@@ -1,4 +1,4 @@
-"""An instance in each rival's own terms. Rivals get evidence absorbed, barren nodes pruned and orders found for free."""
+"""An instance in each rival's terms, with evidence absorbed, barren nodes pruned and orders found off its clock."""
 
 import math
 import pickle
