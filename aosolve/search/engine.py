@@ -28,14 +28,17 @@ from aosolve.search.traversal import (
 from aosolve.search.tries import compile_constraints
 from aosolve.search.values import SUM, Algebra
 
-SLICE_MOVES, SECONDS_PER_MOVE = 1_000_000, 5e-9
+SLICE_MOVES, SECONDS_PER_MOVE = 1_000_000, 6e-9
+SECONDS_TO_START, SECONDS_PER_TERM = 2e-4, 1e-7
 
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run, look_ahead: LookAhead = "fc") -> Steps[Answer]:
     with run.phase("plan"):
         order = yield from find_order(problem.sizes, problem.scopes(), settings, searched_first(query))
         space = Space.of(problem, order, settings.space == "or")
+        yield (laying_out := Progress(SECONDS_TO_START + SECONDS_PER_TERM * len(space.scopes.var)))
         search = prepare(space, Algebra.of(space, query, problem.state_start()), settings, look_ahead)
+        yield laying_out
     run.statistics |= space.statistics()
     with run.phase("search"):
         search = yield from _explore(space, search, settings, run)
@@ -54,7 +57,7 @@ def prepare(space: Space, algebra: Algebra, settings: Settings, look_ahead: Look
     share = 0.8 if algebra.counting or not algebra.literal.any() else 0.4  # the rest is for the counts or the circuit
     cache = Cache.of(space, settings.i_bound, int(share * (settings.memory_bytes - tries.words.nbytes)))
     is_leaf = tree.end == np.arange(1, len(tree.end) + 1)
-    tallied = is_leaf & (algebra.operation == SUM) & (tree.size <= 64) & (cache.live == 0)
+    is_plain = (algebra.operation == SUM) & (algebra.literal == 0) & (cache.live == 0) & (tree.size <= 64)
     return Search(
         tree,
         Path.of(len(tree.size)),
@@ -64,7 +67,7 @@ def prepare(space: Space, algebra: Algebra, settings: Settings, look_ahead: Look
         Arcs.of(tries, checks, tree.size, look_ahead == "mac"),
         cache,
         Jumps.of(space, tries, look_ahead, settings.backjump),
-        (tallied & (not algebra.weighing and not settings.backjump)).view(np.uint8),
+        (is_leaf & is_plain & (not settings.backjump)).view(np.uint8),
         look_ahead == "sat",
         np.empty(0, np.int32),
     )

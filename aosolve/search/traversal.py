@@ -58,7 +58,7 @@ class Search(NamedTuple):
     arcs: Arcs
     cache: Cache
     jumps: Jumps
-    tallied: U8  # the leaves whose value is just the number of states left in their domain
+    tallied: U8  # the leaves that are summed on the spot, with no move for each state
     pausing: bool  # return after every node but a leaf, so that the caller may reject it
     listed: I32  # where solutions are listed: room for them, one after another
 
@@ -123,10 +123,11 @@ def advance(search: Search, budget: int) -> int:
             continue
 
         if search.tallied[child]:
-            count = popcount(checks.domains[checks.slot[child]])
-            path.assignments[child] += count
-            dead_ends += tree.size[child] - count
-            known = (1.0, 0, count)
+            domain = checks.domains[checks.slot[child]]
+            path.assignments[child] += popcount(domain)
+            dead_ends += tree.size[child] - popcount(domain)
+            known = values.tally(algebra, child, path.state, domain)
+            work += algebra.weighing
         else:
             entry = 0
             if search.cache.live[child]:

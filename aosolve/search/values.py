@@ -11,6 +11,7 @@ import numpy as np
 from aosolve.arrays import F64, I32, I64, U8, group, select
 from aosolve.engine import Query, Settings, Task
 from aosolve.jit import inline
+from aosolve.jit.bits import popcount, trailing_zeros
 from aosolve.numbers import wide
 from aosolve.numbers.limbs import LIMB_BITS
 from aosolve.search import circuit, counts
@@ -122,16 +123,32 @@ def multiply(algebra: Algebra, a: Value, b: Value) -> Value:
 
 
 @inline
+def _times_arc(weights: Weights, v: int, state: I32, mantissa: float, exponent: int) -> tuple[float, int]:
+    for t in range(weights.start[v], weights.start[v + 1]):
+        entry, shift = wide.widen(weights.entries[weights.first_entry[t] + evaluate(weights.forms, t, state)], 0)
+        mantissa, exponent = wide.multiply(mantissa, exponent, entry, shift)
+    return mantissa, exponent
+
+
+@inline
 def weigh(algebra: Algebra, v: int, state: I32, value: Value) -> Value:
     """Multiply in what the arc to v's state carries. It comes last, so that a dead end never pays for it."""
     mantissa, exponent, tag = value
     if algebra.weighing:
-        weights = algebra.weights
-        for t in range(weights.start[v], weights.start[v + 1]):
-            entry, shift = wide.widen(weights.entries[weights.first_entry[t] + evaluate(weights.forms, t, state)], 0)
-            mantissa, exponent = wide.multiply(mantissa, exponent, entry, shift)
+        mantissa, exponent = _times_arc(algebra.weights, v, state, mantissa, exponent)
         if algebra.literal[v]:
             tag = circuit.times(algebra.circuit, algebra.literal[v] + state[v], tag)
+    return mantissa, exponent, tag
+
+
+@inline
+def tally(algebra: Algebra, leaf: int, state: I32, domain: int) -> Value:
+    """The sum over a leaf's domain of one word, where no circuit records it."""
+    mantissa, exponent, tag = 0.0, 0, popcount(domain) if algebra.counting else int(domain != 0)
+    while algebra.weighing and domain:
+        state[leaf], domain = trailing_zeros(domain), domain & (domain - 1)
+        arc, shift = _times_arc(algebra.weights, leaf, state, 1.0, 0)
+        mantissa, exponent = wide.add(mantissa, exponent, arc, shift)
     return mantissa, exponent, tag
 
 
