@@ -113,6 +113,12 @@ def test_dense_buckets_say_what_memory_they_need():
         ask("be", all_equal(40))
 
 
+@pytest.mark.parametrize("algorithm", VARIANTS)
+def test_a_long_clause_is_refused(algorithm):
+    with pytest.raises(Stopped, match="memory"):
+        ask(algorithm, cnf(3000, [range(1, 3001)]))
+
+
 def loose_clique(n):
     return Problem(
         booleans(n), Tables.of([(pair, np.full((2, 2), 2.0)) for pair in itertools.combinations(range(n), 2)])

@@ -1,4 +1,5 @@
 import math
+from random import Random
 
 import numpy as np
 import pytest
@@ -6,11 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aosolve.arrays import flatten, starts
-from aosolve.engine import Query, Settings, Task, finish
+from aosolve.eliminate.engine import solve
+from aosolve.engine import Query, Run, Settings, Task, finish
 from aosolve.model.problem import Scopes
+from aosolve.plan.anneal import Schedule, anneal
+from aosolve.plan.ordering import find_order
 from aosolve.plan.planner import Planner, find_plan
+from aosolve.plan.pseudo_tree import pseudo_tree
+from aosolve.plan.tree import Network, bucket_children, hosts, survey
+from aosolve.simplify.evidence import absorb
+from aosolve.simplify.tabulate import tabulate
 
-from strategies import seeds
+import oracle
+from strategies import questions, seeds
 
 SUM = Query(Task.SUM)
 
@@ -104,3 +113,25 @@ def test_a_hopeless_problem_gets_a_plan_that_fits(side):
     assert plan.seconds > 1e20
     assert plan.peak_bytes <= Settings().memory_bytes
     assert sorted([*plan.left, *plan.right]) == list(range(2 * len(lists) - 2))
+
+
+@given(questions(), st.integers(1, 200), seeds)
+def test_conditioned_and_annealed_plans_give_the_right_answer(question, memory_bytes, seed):
+    reduction = absorb(*question)
+    problem, query = tabulate(reduction.problem), reduction.query
+    plan = finish(
+        find_plan(problem.sizes, problem.scopes(), query, Settings(seed=seed, memory_bytes=memory_bytes), 0.01)
+    )
+    oracle.check(*question, reduction.lift(finish(solve(problem, query, Settings(), Run(), plan))))
+
+
+@given(seeds)
+def test_annealing_keeps_sums_inside_the_maximum(seed):
+    rng, (sizes, lists) = np.random.default_rng(seed), grid(6, 6)
+    over = np.flatnonzero(rng.random(36) < 0.5).astype(np.int32)
+    scopes, query = scopes_of(lists), Query(Task.MAXIMUM, over)
+    network = Network.of(sizes, scopes, query)
+    buckets = pseudo_tree(scopes, finish(find_order(sizes, scopes, Settings(), over)))
+    tree = survey(network, bucket_children(network.graph, hosts(network.graph), buckets), 0)
+    annealed = survey(network, finish(anneal(network, tree, Schedule(0.0, 1e-9, 1e-9), Random(seed))), 0)
+    assert annealed.total_seconds() <= tree.total_seconds() * (1 + 1e-6)

@@ -13,6 +13,7 @@ import numpy as np
 from aosolve.arrays import I32, owners, starts
 from aosolve.eliminate.buckets.directional import Domains, derive
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task, require_memory
+from aosolve.errors import Stopped
 from aosolve.model.problem import Problem, Scopes
 from aosolve.model.tables import Tables
 from aosolve.plan.contraction import eliminated_last
@@ -24,6 +25,8 @@ from aosolve.simplify.propagate import Propagator
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import Reduction, contradiction, extended, unchanged
 from aosolve.simplify.tabulate import tabulate
+
+_HOPELESS_WIDTH = 60  # past this, the exact need is not worth working out
 
 
 class Variant(NamedTuple):
@@ -138,6 +141,9 @@ def _eliminate(problem: Problem, query: Query, order: I32, sparse: bool, setting
     with run.phase("plan"):
         buckets = pseudo_tree(problem.scopes(), order)
         run.statistics["largest_arity"] = buckets.width
+        purpose = f"bucket elimination at induced width {buckets.width}"
+        if not sparse and buckets.width > _HOPELESS_WIDTH:
+            raise Stopped("memory_limit", f"{purpose} needs over 2^{buckets.width} bytes of memory")
         require_memory(64 * buckets.context_size.sum(), settings, "listing the scopes of the buckets")
         plan = bucket_plan(problem.sizes, problem.scopes(), query, buckets)
     if sparse:
@@ -146,5 +152,5 @@ def _eliminate(problem: Problem, query: Query, order: I32, sparse: bool, setting
         return (yield from relations.solve(problem, query, settings, run, plan))
     from aosolve.eliminate import engine as tables
 
-    require_memory(plan.peak_bytes, settings, f"bucket elimination at induced width {buckets.width}")
+    require_memory(plan.peak_bytes, settings, purpose)
     return (yield from tables.solve(tabulate(problem, settings), query, settings, run, plan))
