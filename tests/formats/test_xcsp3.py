@@ -195,6 +195,7 @@ def test_constraints_on_an_earlier_network():
         (intension("not(" * 500 + "a" + ")" * 500), "nested"),
         (on_all("sum", coeffs="1 2", condition="(eq,1)"), "coeffs"),
         (on_all("extension", supports="(1,2,3)"), "4 values"),
+        (tag("extension", list="a", supports="0 b"), "no variable .b."),
         (f"<group>{intension('lt(%0,%1)')}<args> a b </args>\n<args> a </args></group>", "line 5: .* %1"),
         ("</constraints><objectives><minimize> a </minimize></objectives><constraints>", "objectives"),
     ],

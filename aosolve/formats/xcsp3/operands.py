@@ -38,7 +38,7 @@ class Operands:
         self.declarations, self.builder = declarations, builder
         self.arguments: Arguments = ()
         self.rest = 0
-        self._index = builder.network.variables.index
+        self._find = builder.network.variables.find
         self._trees: dict[str, list[Tree]] = {}
         self._words: dict[str, list[Expression]] = {}
 
@@ -124,7 +124,7 @@ class Operands:
             if int(repeated[2]) > MAX_STATES:
                 raise InputError(f"{word} is more than {MAX_STATES:,} values")
             return [integer(repeated[1])] * int(repeated[2])
-        return [("var", self._index[name]) for name in declarations.expand(word)]
+        return [("var", self._find(name)) for name in declarations.expand(word)]
 
 
 def split_tuples(text: str) -> list[list[str]]:
