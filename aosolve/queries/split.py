@@ -74,12 +74,14 @@ def solve(
                     own = own._replace(order=order.argsort()[reduction.origin].argsort().astype(np.int32))
                 yield Part(number, engine, reduction.problem, reduction.query, own, runs[number])
 
-        shape = {key: run.statistics[key] for key in LARGEST if key in run.statistics}
+        probed = run.statistics
         with run.phase("parts"):
             for finished in pool.results(_solve_part, parts()):
                 for part, (answer, runs[part.number]) in finished:
                     answers[part.number] = lifts.pop(part.number)(answer)
-                run.statistics = _combined(list(runs.values())) | shape | {"subproblems": len(domains)}
+                run.statistics = _combined(
+                    [probed, {"subproblems": len(domains)}, *(r.statistics for r in runs.values())]
+                )
                 yield Progress(0.05, len(answers) / len(domains))
     return _total([answers[number] for number in sorted(answers)], query)
 
@@ -112,10 +114,10 @@ def _total(answers: list[Answer], query: Query) -> Answer:
     return Answer(weight, sum(answer.solutions or 0 for answer in answers) if is_counted else None)
 
 
-def _combined(runs: list[Run]) -> dict[str, int]:
+def _combined(parts: list[dict[str, int]]) -> dict[str, int]:
     total: dict[str, int] = {}
-    for run in runs:
-        for key, count in run.statistics.copy().items():
+    for statistics in parts:
+        for key, count in statistics.copy().items():  # its thread may be adding keys
             total[key] = max(total.get(key, 0), count) if key in LARGEST else total.get(key, 0) + count
     return total
 

@@ -87,6 +87,15 @@ def test_bif_names_may_be_numbers_or_keywords():
     assert network.problem.tables.entries_of(1).tolist() == [0, 1, 0.5, 0.5, 1, 0]
 
 
+def test_bif_rows_of_a_large_domain_in_any_order():
+    n = 3000
+    rows = "".join(f"(s{k}) {k % 2}, {1 - k % 2};" for k in np.random.default_rng(0).permutation(n))
+    text = f"""variable a {{ type discrete [{n}] {{ {" ".join(f"s{k}" for k in range(n))} }}; }}
+        variable b {{ type discrete [2] {{ x, y }}; }}
+        probability (a) {{ table 1 {"0 " * (n - 1)}; }} probability (b | a) {{ {rows} }}"""
+    assert read_network(Source("a.bif", text.encode())).problem.tables.entries_of(1).tolist() == [0, 1, 1, 0] * (n // 2)
+
+
 def test_hugin_class_with_numbered_nodes():
     network = read_network(
         Source(
