@@ -46,7 +46,8 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps
     if not len(sizes) or not lengths(clauses.start).all():
         return Answer(solutions=int(not clauses.number))
     states = int(sizes.sum()) + int(sizes[problem.relations.scope].sum())
-    require_memory(48 * states + 96 * len(clauses.var) + 24 * len(problem.relations.states), settings, "backtracking")
+    needed = 48 * (states + len(clauses.truth)) + 96 * len(clauses.var) + 24 * len(problem.relations.states)
+    require_memory(needed, settings, "backtracking")
     domains, watches = Domains.of(sizes), Watches.of(clauses, sizes)
     compact, supports = (
         Compact.of(problem.relations, sizes, domains),
