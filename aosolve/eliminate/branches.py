@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import numpy as np
 
 from aosolve.arrays import I32, I64
-from aosolve.eliminate.layout import Layout, arena_bytes
+from aosolve.eliminate.layout import Layout
 from aosolve.eliminate.machine import Machine
 from aosolve.engine import Progress, Steps
 from aosolve.model.problem import Problem
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from aosolve.eliminate.threads import Background
 
 T = TypeVar("T")
-SHARED_ENTRIES = 2e7  # over all the branches: with fewer, an arena for each thread costs more than it saves
 
 
 class Gatherer(Protocol[T]):
@@ -51,18 +50,11 @@ def sweep(layout: Layout, machine: Machine, gatherer: Gatherer[T]) -> Steps[None
 
 
 class Crew:
-    """Machines that take the branches in turn: one for each thread, if there are branches and memory enough."""
+    """Machines that take the branches in turn, each on its own thread if there are several."""
 
     def __init__(self, layout: Layout, machine: Machine, gatherer: Gatherer) -> None:
-        self.layout, self.gatherer, self.idle = layout, gatherer, [machine]
+        self.layout, self.gatherer, self.idle = layout, gatherer, machine.crew()
         self.busy: deque[tuple[Machine, Background[list]]] = deque()
-        branch_bits = min(np.log2(layout.tree.sizes[layout.tree.rank[layout.outer]]).sum(), 64)
-        size = min(machine.means.threads, int(layout.memory_bytes // (2 * arena_bytes(layout.program))))
-        if (
-            1 < size <= 2**branch_bits / 2
-            and 2**branch_bits * (layout.tree.entries @ layout.tree.varies) > SHARED_ENTRIES
-        ):
-            self.idle = machine.crew(size)
         self.is_threaded = len(self.idle) > 1
 
     def start(self, fixed: I32) -> Steps[None]:

@@ -7,7 +7,7 @@ import numpy as np
 from aosolve.arrays import F64, I64
 from aosolve.eliminate.branches import sweep
 from aosolve.eliminate.layout import Layout, arena_bytes
-from aosolve.eliminate.machine import Machine, Means
+from aosolve.eliminate.machine import Machine
 from aosolve.eliminate.program import NO_PASS, Demand, schedule
 from aosolve.eliminate.tree import widened
 from aosolve.engine import Progress, Run, Settings, Steps, Task
@@ -63,17 +63,12 @@ def _side_by_side(layout: Layout, primes: int, settings: Settings) -> int:
 
 
 def _residues(layout: Layout, primes: I64, settings: Settings, run: Run) -> Steps[list[int]]:
-    width, program = 1 << (len(primes) - 1).bit_length(), layout.program
+    width = 1 if len(primes) == 1 else max(1 << (len(primes) - 1).bit_length(), LANES)
     if width > 1:
-        width = max(width, LANES)
-        program = schedule(widened(layout.tree, width), Demand(NO_PASS, np.empty(0, np.uint8)))
+        layout = layout._replace(program=schedule(widened(layout.tree, width), Demand(NO_PASS, np.empty(0, np.uint8))))
     moduli = np.resize(primes, max(width, LANES)).astype(float)
-    total = _Residues(moduli[:width])
-    yield from sweep(
-        layout._replace(program=program),
-        Machine(program, layout.ports(Task.COUNT), Means(settings.threads, moduli=moduli), run),
-        total,
-    )
+    means, total = layout.means(settings.threads)._replace(moduli=moduli), _Residues(moduli[:width])
+    yield from sweep(layout, Machine(layout.program, layout.ports(Task.COUNT), means, run), total)
     return total.residues[: len(primes)].astype(int).tolist()
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from aosolve.eliminate.layout import TRIFLING_BYTES, Layout, arena_bytes, lay_out
+from aosolve.eliminate.layout import Layout, lay_out
 from aosolve.eliminate.machine import Machine, Means, NeedsExponents
 from aosolve.eliminate.tally import Tally
 from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task
@@ -33,12 +33,10 @@ def _eliminate(
     layout = lay_out(problem, query, plan, settings.memory_bytes)
     yield Progress(2e-4 + SECONDS_A_STEP * len(layout.program.entries))
 
-    def attempt(may_widen: bool) -> Steps[Answer]:
-        machine = Machine(layout.program, layout.ports(query.task), Means(settings.threads, may_widen), run)
-        return Tally(layout, query, settings.seed).answer(machine)
+    def attempt(means: Means) -> Steps[Answer]:
+        return Tally(layout, query, settings.seed).answer(Machine(layout.program, layout.ports(query.task), means, run))
 
-    has_room = arena_bytes(layout.program) <= max(settings.memory_bytes // 2, TRIFLING_BYTES)
     with suppress(NeedsExponents):
-        return layout, (yield from attempt(has_room))
+        return layout, (yield from attempt(layout.means(settings.threads)))
     layout = lay_out(problem, query, plan, settings.memory_bytes // 2)
-    return layout, (yield from attempt(True))
+    return layout, (yield from attempt(Means(settings.threads)))

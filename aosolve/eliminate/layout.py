@@ -7,6 +7,7 @@ import numpy as np
 
 from aosolve.arrays import I32, I64, lengths, owners, select, starts
 from aosolve.eliminate.interpreter import Ports
+from aosolve.eliminate.machine import Means
 from aosolve.eliminate.program import BEST_PASS, MARGINAL_PASS, NO_PASS, SAMPLE_PASS, Demand, Program, schedule
 from aosolve.eliminate.steps import MAX, SUM
 from aosolve.eliminate.trace import Trace
@@ -21,6 +22,7 @@ BYTES_AN_ENTRY = 8
 TRIFLING_BYTES = 1 << 20  # less than the scratch space of a thread or two, so allowed under any limit
 TRIFLING_ENTRIES = 64  # conditioning on tables this small saves nothing
 THRIFTLESS_BYTES = 8 << 20  # up to here, keeping every table for the backward pass is quickest
+ENTRIES_A_THREAD = 1e7  # with fewer to make, its part of the arena costs more than it saves
 PASSES = {Task.MARGINALS: MARGINAL_PASS, Task.SAMPLES: SAMPLE_PASS, Task.MAXIMUM: BEST_PASS}
 
 
@@ -42,6 +44,14 @@ class Layout(NamedTuple):
             np.ones(marginal_start[-1]),  # which is right for a variable with one state
             marginal_start,
         )
+
+    def means(self, threads: int) -> Means:
+        """Threads take whole branches if there are branches, work and memory enough. Otherwise they share steps."""
+        branches = 2.0 ** min(np.log2(self.tree.sizes[self.tree.rank[self.outer]]).sum(), 64)
+        work = branches * self.tree.entries.sum(where=self.tree.varies > 0) / ENTRIES_A_THREAD
+        wide_arenas = self.memory_bytes / (2 * arena_bytes(self.program))
+        at_once = max(int(min(threads, branches / 2, work, wide_arenas)), 1)
+        return Means(threads, at_once, wide_arenas >= 1 or arena_bytes(self.program) <= TRIFLING_BYTES)
 
     def marginal_places(self) -> I64:
         """Where the ports hold the marginal of each state, in the problem's order."""

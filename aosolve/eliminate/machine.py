@@ -2,7 +2,7 @@
 
 from _thread import allocate_lock
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ class NeedsExponents(Exception):
 
 class Means(NamedTuple):
     threads: int
+    branches: int = 1  # that run at once, each on one thread and in its own part of the arena
     may_widen: bool = True  # there is memory for an exponent beside each entry of the arena
     moduli: F64 = np.empty(0)  # see axes.Operation
 
@@ -46,7 +47,7 @@ class Machine:
         number = len(program.entries)
         exponent, low, high = np.zeros((3, number), np.int64)
         ranges = Ranges(exponent, low, high, np.zeros(number, np.uint8))
-        arena = aligned(program.arena_entries + LANES)  # the last vector of a table may reach past it
+        arena = aligned(means.branches * program.arena_entries + LANES)  # a table's last vector may reach past it
         arena[program.offset[UNIT]] = 1
         large_ns = PIECE_NS if means.threads == 1 else SHARED_NS
         self.memory = Memory(arena, np.empty(0, np.int64), ranges, means.moduli, np.zeros(5, np.int64), large_ns)
@@ -54,22 +55,24 @@ class Machine:
         self.is_possible: bool | None = None
         self.bound: dict[tuple[Any, ...], Callable[[], Any]] = {}
 
-    def crew(self, size: int) -> list["Machine"]:
-        """Machines in this one's state, each for one thread. The first takes over its memory."""
-        crew = []
-        for member in range(size):
-            fixed, marginals, trace = self.ports.fixed.copy(), self.ports.marginals.copy(), self.ports.trace
-            trace = Trace.room(len(fixed), len(trace.context), trace.random)
-            ports = self.ports._replace(fixed=fixed, trace=trace, marginals=marginals)
-            machine = Machine(self.program, ports, self.means._replace(threads=1), self.run)
-            arena, exponents = self.memory.arena, self.memory.exponents
-            if member:
-                machine.memory.arena[:] = arena
-                arena, exponents = machine.memory.arena, exponents.copy()
-            ranges = deepcopy(self.memory.ranges)
-            machine.memory = machine.memory._replace(arena=arena, exponents=exponents, ranges=ranges)
-            crew.append(machine)
-        return crew
+    def crew(self) -> list["Machine"]:
+        """After `prepare`, a machine for each branch that can run at once. They share the tables that it made."""
+        if self.means.branches == 1:
+            return [self]
+        if not len(self.memory.exponents):
+            self._add_exponents()  # pages that are never written cost nothing
+        return [self._member(place * self.program.arena_entries) for place in range(self.means.branches)]
+
+    def _member(self, shift: int) -> "Machine":
+        member, offset, ports = copy(self), self.program.offset.copy(), self.ports
+        offset[self.program.repeated :] += shift
+        trace = Trace.room(len(ports.fixed), len(ports.trace.context), ports.trace.random)
+        member.ports = ports._replace(fixed=ports.fixed.copy(), trace=trace, marginals=ports.marginals.copy())
+        ranges, meter = deepcopy(self.memory.ranges), self.memory.meter.copy()
+        member.memory = self.memory._replace(ranges=ranges, meter=meter, large_ns=PIECE_NS)
+        member.program, member.means = self.program._replace(offset=offset), self.means._replace(threads=1)
+        member.scratches, member.bound = [Scratch.room()], {}
+        return member
 
     def use_trace(self, trace: Trace) -> None:
         self.ports, self.bound = self.ports._replace(trace=trace), {}

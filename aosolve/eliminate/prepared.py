@@ -7,7 +7,7 @@ import numpy as np
 from aosolve.arrays import F64, I32, I64, starts
 from aosolve.eliminate import interpreter
 from aosolve.eliminate.layout import lay_out
-from aosolve.eliminate.machine import Machine, Means
+from aosolve.eliminate.machine import Machine
 from aosolve.eliminate.tally import Tally
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task, finish
 from aosolve.model.problem import Problem
@@ -47,7 +47,7 @@ class Prepared:
         self.likelihood_start = int(layout.tables.entry_start[problem.tables.number])
         ports = layout.ports(query.task)
         ports = ports._replace(tables=ports.tables._replace(entries=ports.tables.entries.copy()))
-        self.machine = Machine(layout.program, ports, Means(settings.threads), Run())
+        self.machine = Machine(layout.program, ports, layout.means(settings.threads)._replace(may_widen=True), Run())
         self.marginal_places = layout.marginal_places() if query.task is Task.MARGINALS else np.empty(0, np.int64)
         self.state_places = layout.tree.rank[: len(ports.trace.states)]
         self.is_direct = not len(layout.outer) + len(layout.inner) and finish(self.machine.prepare())

@@ -166,14 +166,14 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("kind", ["sum", "count", "marginals", "mpe", "samples"])
 @pytest.mark.parametrize("conditioned", [[], [20, 22, 24]])
 def test_threads_do_not_change_the_answer(kind, conditioned, monkeypatch):
-    monkeypatch.setattr("aosolve.eliminate.branches.SHARED_ENTRIES", 0)
-    monkeypatch.setattr("aosolve.eliminate.machine.SHARED_NS", 20_000)
+    monkeypatch.setattr("aosolve.eliminate.layout.ENTRIES_A_THREAD", 1)
+    monkeypatch.setattr("aosolve.eliminate.machine.SHARED_NS", 10_000)
     monkeypatch.setattr("aosolve.eliminate.machine.PIECE_NS", 10_000)
-    problem, query = band(90, 15), QUERIES[kind](None)
+    problem, query = band(64, 14), QUERIES[kind](None)
     alone, shared = (answer(problem, query, in_a_row(problem, conditioned), threads=threads) for threads in (1, 3))
     assert_same(shared, alone)
     assert np.array_equal(shared.samples, alone.samples)
-    assert kind != "count" or shared.solutions == 2**90
+    assert kind != "count" or shared.solutions == 2**64
 
 
 def test_a_stopped_run_leaves_no_thread_behind():
@@ -219,3 +219,12 @@ def test_prepared_rows_agree_with_brute_force(kind, data, seed, conditioned):
     for row, evidence in enumerate(likelihoods):
         tables = weighted.tables._replace(entries=np.concatenate([problem.tables.entries, evidence]))
         check(weighted._replace(tables=tables), query, answers.row(row))
+
+
+def test_wide_steps_condition_further_where_plain_ones_fill_the_memory():
+    plain = band(38, 18)
+    wide = plain._replace(tables=plain.tables._replace(entries=plain.tables.entries**200))
+    query, plan, runs = Query(Task.SUM), in_a_row(plain), [Run(), Run()]
+    answer(plain, query, plan, runs[0], memory_bytes=9 << 20)
+    assert_same(answer(wide, query, plan, runs[1], memory_bytes=9 << 20), answer(wide, query, plan))
+    assert ["branches" in run.statistics for run in runs] == [False, True]
