@@ -13,7 +13,7 @@ from aosolve.engine import Progress, Steps
 from aosolve.jit import inline, kernel, routine
 from aosolve.plan.graph import SECONDS_PER_VISIT, SLICE_VISITS, Hypergraph, find
 from aosolve.plan.heap import set_key
-from aosolve.plan.rule import CLIQUE, HEAP_VISITS, ORDERED, STAMP, USED, VISITS, Ordering, Rule
+from aosolve.plan.rule import CLIQUE, ORDERED, STAMP, USED, VISITS, Ordering, Rule, rank
 
 
 class _Elements(NamedTuple):
@@ -74,6 +74,7 @@ def _advance(graph: Hypergraph, rule: Rule, state: Ordering, elements: _Elements
             counts[USED] += elements.length[e]
             for j in range(elements.first[e], counts[USED]):
                 u = elements.var[j]
+                state.height[u] = max(state.height[u], state.height[v] + 1)
                 _rank(rule, state, u, max(state.degree[u] - rule.weight[v], degree - rule.weight[u]))
             counts[CLIQUE] = elements.length[e] == n - k - 1  # then any order of the rest is as good
         set_key(state.heap, v, np.inf)
@@ -84,8 +85,7 @@ def _advance(graph: Hypergraph, rule: Rule, state: Ordering, elements: _Elements
 @inline
 def _rank(rule: Rule, state: Ordering, v: int, degree: int) -> None:
     state.degree[v] = degree
-    set_key(state.heap, v, rule.per_degree * degree + rule.bias[v])
-    state.counts[VISITS] += HEAP_VISITS
+    rank(rule, state, v, 0)
 
 
 @routine

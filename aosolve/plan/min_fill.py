@@ -9,7 +9,7 @@ from aosolve.engine import Progress, Steps
 from aosolve.jit import inline, kernel, routine
 from aosolve.plan.graph import SECONDS_PER_VISIT, SLICE_VISITS, Hypergraph
 from aosolve.plan.heap import set_key
-from aosolve.plan.rule import HEAP_VISITS, INSERTED, ORDERED, STAMP, USED, VISITS, Ordering, Rule
+from aosolve.plan.rule import INSERTED, ORDERED, STAMP, USED, VISITS, Ordering, Rule, rank
 
 _MOST_ENTRIES = 1 << 24  # of the neighbour lists
 _MOST_DEGREE = 1000  # an elimination costs up to its cube, and cannot be paused
@@ -112,6 +112,7 @@ def _eliminate(rule: Rule, state: Ordering, filled: _Graph, v: int) -> bool:
     for i in range(begin, end):
         a = neighbour[i]
         state.degree[a] -= rule.weight[v]
+        state.height[a] = max(state.height[a], state.height[v] + 1)
         fill[a] -= rule.weight[v] * (state.degree[a] + rule.weight[a] - state.degree[v])
         _rank(rule, state, filled, a)
     return True
@@ -120,8 +121,7 @@ def _eliminate(rule: Rule, state: Ordering, filled: _Graph, v: int) -> bool:
 @inline
 def _rank(rule: Rule, state: Ordering, filled: _Graph, v: int) -> None:
     filled.ranked_fill[v] = filled.fill[v]
-    set_key(state.heap, v, rule.per_fill * filled.fill[v] + rule.per_degree * state.degree[v] + rule.bias[v])
-    state.counts[VISITS] += HEAP_VISITS
+    rank(rule, state, v, filled.fill[v])
 
 
 @inline

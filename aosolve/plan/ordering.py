@@ -27,9 +27,10 @@ def find_order(
 ) -> Steps[I32]:
     """All the variables, first eliminated first, ending with those in `last`.
 
-    Ties are broken at random. The order of least induced width wins, and among those the one with the lowest pseudo
-    tree. There are at most `restarts` runs, and none begins once `work_seconds` are spent. Read backwards, the result
-    visits its pseudo tree depth first, except where `last` or a given order says otherwise.
+    Every other run, the first among them, breaks ties by the lowest subtree; the rest of the ties fall at random. The
+    order of least induced width wins, and among those the one with the lowest pseudo tree. There are at most
+    `restarts` runs, and none begins once `work_seconds` are spent. Read backwards, the result visits its pseudo tree
+    depth first, except where `last` or a given order says otherwise.
     """
     n = len(sizes)
     late = np.zeros(n, bool)
@@ -39,10 +40,11 @@ def find_order(
         return postpone(settings.order, late)
     graph, weight, by_fill = Hypergraph.of(n, scopes), np.ones(n, np.int32), float(settings.order == "minfill")
     best, random = None, Random(settings.seed)
-    for _ in range(restarts):
-        bias = uniform(n, random) / 2 + POSTPONED * late
+    for restart in range(restarts):
+        per_height = 0.0 if restart % 2 else 1 / (n + 1)
+        bias = uniform(n, random) * (per_height or 1) + POSTPONED * late
         order = np.empty(n, np.int32)
-        for progress in greedy_order(graph, Rule(weight, bias, by_fill, 1 - by_fill), order):
+        for progress in greedy_order(graph, Rule(weight, bias, by_fill, 1 - by_fill, per_height), order):
             work_seconds -= progress.work
             yield progress
         tree = tree_of(graph, postpone(order, late))

@@ -6,38 +6,48 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64
-from aosolve.plan.heap import Heap
+from aosolve.jit import inline
+from aosolve.plan.heap import Heap, set_key
 
-HEAP_VISITS = 12  # what one change of key costs
+_HEAP_VISITS = 12  # what one change of key costs
 
 # Slots of `Ordering.counts`.
 ORDERED, INSERTED, VISITS, STAMP, USED, CLIQUE = range(6)
 
 
 class Rule(NamedTuple):
-    """The next variable v has the least per_fill × fill + per_degree × degree + bias[v].
+    """The next variable v has the least per_fill × fill + per_degree × degree + per_height × height + bias[v].
 
     Its degree adds up the weights of its neighbours. Its fill adds up, for each edge missing between them,
-    the product of the weights at the two ends.
+    the product of the weights at the two ends. Its height is that of its subtree in the pseudo tree.
     """
 
     weight: I32  # at least 1
     bias: F64
     per_fill: float
     per_degree: float
+    per_height: float = 0.0
 
 
 class Ordering(NamedTuple):
     order: I32  # the first counts[ORDERED] are set
     heap: Heap
     degree: I64
+    height: I64
     mark: I64  # equal to counts[STAMP] for the variables of the set in hand
     counts: I64
 
     @staticmethod
     def into(order: I32) -> "Ordering":
-        degree, mark = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
-        return Ordering(order, Heap.empty(len(order)), degree, mark, np.zeros(6, np.int64))
+        degree, height, mark = np.zeros((3, len(order)), np.int64)
+        return Ordering(order, Heap.empty(len(order)), degree, height, mark, np.zeros(6, np.int64))
+
+
+@inline
+def rank(rule: Rule, state: Ordering, v: int, fill: int) -> None:
+    key = rule.per_fill * fill + rule.per_degree * state.degree[v] + rule.per_height * state.height[v]
+    set_key(state.heap, v, key + rule.bias[v])
+    state.counts[VISITS] += _HEAP_VISITS
 
 
 def uniform(number: int, random: Random) -> F64:

@@ -127,6 +127,16 @@ def test_large_shapes_take_little_work(shape, heuristic):
     assert sum(work) < 0.5
 
 
+@pytest.mark.parametrize("heuristic", ["minfill", "mindegree"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_is_rooted_at_its_centre(heuristic, seed):
+    scopes = scopes_of([[v, v + 1] for v in range(20)] + [[3, 21], [12, 22], [22, 23]])
+    tree = pseudo_tree(
+        scopes, finish(find_order(np.full(24, 2, np.int32), scopes, Settings(order=heuristic, seed=seed)))
+    )
+    assert (tree.width, tree.height, tree.preorder[0]) == (1, 10, 10)
+
+
 def test_no_variables():
     scopes = scopes_of([[]])
     tree = pseudo_tree(scopes, finish(find_order(np.empty(0, np.int32), scopes, Settings())))
