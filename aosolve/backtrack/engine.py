@@ -15,7 +15,7 @@ from aosolve.backtrack.domains import HEAD, TOP, VICTIM, Domains, changed_word, 
 from aosolve.backtrack.relations import Compact, Supports
 from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task, require_memory
 from aosolve.errors import InputError
-from aosolve.jit import inline, kernel, routine
+from aosolve.jit import inline, kernel
 from aosolve.model.problem import Problem
 from aosolve.model.relations import Relations
 from aosolve.simplify.extract import extract_clauses
@@ -42,23 +42,19 @@ class Path(NamedTuple):
 def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
     if query.task is not Task.COUNT or query.over is not None:
         raise InputError("backtracking only counts solutions, with no projection")
-    sizes, clauses = problem.sizes, problem.clauses.join(extract_clauses(problem))
+    sizes, given, clauses = problem.sizes, problem.relations, problem.clauses.join(extract_clauses(problem))
     if not len(sizes) or not lengths(clauses.start).all():
         return Answer(solutions=int(not clauses.number))
-    states = int(sizes.sum()) + int(sizes[problem.relations.scope].sum())
-    needed = 48 * (states + len(clauses.truth)) + 96 * len(clauses.var) + 24 * len(problem.relations.states)
+    states = int(sizes.sum()) + int(sizes[given.scope].sum())
+    needed = 48 * (states + len(clauses.truth)) + 96 * len(clauses.var) + 24 * len(given.states)
     require_memory(needed, settings, "backtracking")
     domains, watches = Domains.of(sizes), Watches.of(clauses, sizes)
-    compact, supports = (
-        Compact.of(problem.relations, sizes, domains),
-        relations.empty_supports(problem.relations, sizes),
-    )
+    compact, supports = Compact.of(given, sizes, domains), relations.empty_supports(given, sizes)
 
-    degree = np.bincount(clauses.var, minlength=len(sizes)) / sizes + np.bincount(
-        problem.relations.scope, minlength=len(sizes)
-    )
+    # Until something fails, the failures are guessed: a relation counts as much as a clause for each state.
+    degree = np.bincount(clauses.var, minlength=len(sizes)) / sizes + np.bincount(given.scope, minlength=len(sizes))
     path, free = _path(sizes, degree), sizes[degree == 0]
-    finished = not _start(problem.relations, domains, watches, compact, supports)
+    finished = not _start(given, domains, watches, compact, supports)
     while not finished:
         finished = _advance(domains, watches, compact, supports, path, SLICE)
         run.statistics.update(nodes=int(path.at[NODES]), dead_ends=int(path.at[DEAD_ENDS]))
@@ -79,14 +75,9 @@ def _path(sizes: I32, degree: F64) -> Path:
 def _start(given: Relations, domains: Domains, watches: Watches, compact: Compact, supports: Supports) -> bool:
     relations.fill_supports(given, compact, supports)
     for _ in range(len(compact.queued)):
-        if not _revise(domains, compact, supports, relations.next_relation(compact), True):
+        if not relations.revise(domains, compact, supports, relations.next_relation(compact), True):
             return False
     return enforce_units(domains, watches)
-
-
-@routine
-def _revise(domains: Domains, compact: Compact, supports: Supports, r: int, thorough: bool) -> bool:
-    return relations.revise(domains, compact, supports, r, thorough)
 
 
 @kernel
@@ -171,7 +162,7 @@ def _propagate(domains: Domains, watches: Watches, compact: Compact, supports: S
         if r < 0:
             return True
         path.at[WORK] += 4
-        if not _revise(domains, compact, supports, r, False):
+        if not relations.revise(domains, compact, supports, r, False):
             for column in range(compact.scope_start[r], compact.scope_start[r + 1]):
                 path.failures[compact.variable[column]] += 1
             # A relation is often one link of a long constraint, so the changes that led to it share the blame.

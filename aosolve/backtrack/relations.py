@@ -137,7 +137,7 @@ def _clear(compact: Compact, word: int, lost: int) -> None:
     compact.bits[word] ^= lost
 
 
-@inline
+@routine
 def revise(domains: Domains, compact: Compact, supports: Supports, r: int, thorough: bool) -> bool:
     """False if no tuple is left. Unless it is `thorough`, the relation was consistent before its columns changed."""
     changed, changes = -1, 2 * thorough

@@ -114,7 +114,7 @@ class Poster:
     def lex(self, element: Element) -> None:
         operator = _operator(element)
         rows = self.read.matrix(text_of(element, "matrix")) if parts(element, "matrix") else []
-        for lines in [rows, list(zip(*rows))] if rows else [self._lists(element)]:
+        for lines in [rows, [list(column) for column in zip(*rows)]] if rows else [self._lists(element)]:
             views = [self._views(line, numeric=True) for line in lines]
             for lower, upper in pairwise(views if operator in ("lt", "le") else views[::-1]):
                 catalogue.lexicographic(self.builder, lower, upper, strict=operator in ("lt", "gt"))
