@@ -24,24 +24,26 @@ TABLES = {
 }
 
 
-def measure(recipe: str, seed: int) -> tuple[int, float]:
-    """The nodes and the seconds of one run."""
+def measure(recipe: str, seed: int) -> tuple[int, int, int, float]:
+    """The width, the height, the nodes and the seconds of one run."""
     problem, run = generate(parse_recipe(recipe), seed).problem, Run()
     query = Query(Task.SUM, with_count=True) if problem.tables.number else Query(Task.COUNT)
     start = time.process_time()
     finish(solve(problem, query, Settings(i_bound=0), run, "fc"))
-    return run.statistics["nodes"], time.process_time() - start
+    return run.statistics["width"], run.statistics["height"], run.statistics["nodes"], time.process_time() - start
 
 
 def main(instances: int) -> None:
     measure("N=20,K=3,C=20,S=4,t=70", 0)  # loads the kernels
-    print(f"{'table':>5} {'t':>4} {'nodes':>12} {'paper':>12} {'ratio':>6} {'seconds':>8} {'million/s':>10}")
+    print("table    t  width  height        nodes        paper  ratio  seconds  million/s")
     for table, (recipe, rows) in TABLES.items():
         for t, paper in rows.items():
             runs = [measure(f"{recipe},t={t}", seed) for seed in range(instances)]
-            nodes, seconds = (sum(column) / instances for column in zip(*runs))
-            rate = nodes / seconds / 1e6
-            print(f"{table:5} {t:4} {nodes:12,.0f} {paper:12,} {nodes / paper:6.2f} {seconds:8.4f} {rate:10.1f}")
+            width, height, nodes, seconds = (sum(column) / instances for column in zip(*runs))
+            print(
+                f"{table:5} {t:4} {width:6.1f} {height:7.1f} {nodes:12,.0f} {paper:12,} {nodes / paper:6.2f}"
+                f" {seconds:8.4f} {nodes / seconds / 1e6:10.1f}"
+            )
 
 
 if __name__ == "__main__":

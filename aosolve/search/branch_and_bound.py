@@ -34,7 +34,7 @@ from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import product, reordered
 
 FIRST_ENTRIES, GROWTH, MOST_ENTRIES = 1 << 8, 8, 1 << 23  # of one mini-bucket
-FIRST_SECONDS, OFFER_SECONDS = 0.002, 0.05
+FIRST_SECONDS, FIRST_SECONDS_PER_TERM, OFFER_SECONDS = 0.002, 1e-6, 0.05
 SLICE_MOVES, SECONDS_PER_MOVE = 500_000, 1e-8
 COUNTERS = {"nodes": NODES, "dead_ends": DEAD_ENDS, "cache_hits": CACHE_HITS}
 ROUNDING = 2e-10  # in log2 weight
@@ -60,7 +60,8 @@ class Rounds:
     def solve(self) -> Steps[Answer]:
         problem, log_tables = self.problem, logarithms(self.problem.tables.entries)
         shifter = Shifter(problem) if self.over is None and len(problem.tables.scope) else None
-        space, most_entries, seconds = None, FIRST_ENTRIES, FIRST_SECONDS
+        space, most_entries = None, FIRST_ENTRIES
+        seconds = max(FIRST_SECONDS, FIRST_SECONDS_PER_TERM * len(problem.tables.scope))
         while True:
             if shifter:
                 log_tables = yield from shifter.improve(seconds / 2)

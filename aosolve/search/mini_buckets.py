@@ -1,7 +1,8 @@
 """Weighted mini-bucket elimination with moment matching (Dechter and Rish 2003; Liu and Ihler 2011), on log2 weights.
 
 A bucket too large for one table is split, and its variable is eliminated from each part on its own. Maximising each
-part, or taking its power sum with equal Hölder weights, can only raise the result.
+part, or taking its power sum with equal Hölder weights, can only raise the result. It raises it less if the parts first
+trade weight, so that they agree on the variables that they all share.
 """
 
 import math
@@ -32,6 +33,7 @@ class MiniBuckets(NamedTuple):
     end: I64  # the mini-buckets of v are end[v + 1]:end[v]
     member_start: I64  # mini-bucket g multiplies the functions member[member_start[g]:member_start[g + 1]]
     member: I32
+    shared: I64  # by variable: the assignments of those that all its mini-buckets hold, which change fastest in each
 
     @staticmethod
     def of(space: Space, most_entries: int) -> "MiniBuckets":
@@ -44,10 +46,11 @@ class MiniBuckets(NamedTuple):
         end, member_start = np.zeros(len(sizes) + 1, np.int64), np.zeros(most + 1, np.int64)
         eliminated, member, following = np.empty((3, tables.number + most), np.int32)
         functions, (head, inside) = Forms(start, var, end), np.full((2, len(sizes)), -1, np.int32)
+        shared = sizes.astype(np.int64)
         draft = MiniBuckets(
-            sizes, most_entries, tables.number, functions, end, end, eliminated, end, member_start, member
+            sizes, most_entries, tables.number, functions, end, end, eliminated, end, member_start, member, shared
         )
-        _partition(draft, Waiting(head, inside, following))
+        _partition(draft, Waiting(head, inside, following, np.zeros_like(head)))
         number = tables.number + end[ROOT]
         functions = Forms.of(sizes, start[: number + 1], var[: start[number]])
         entries, step = np.empty((2, number), np.int64)
@@ -80,7 +83,11 @@ class MiniBuckets(NamedTuple):
         return lengths(self.first_entry)[self.tables :] * self.sizes[self.var]
 
     def memory_bytes(self) -> int:
-        return int(8 * self.first_entry[-1] + 9 * self.joint_entries().max())
+        return int(8 * (self.first_entry[-1] + 2 * self.joint_entries().max() + self.moments()))
+
+    def moments(self) -> int:
+        """The most that one bucket has."""
+        return int((self.shared * (self.end[:-1] - self.end[1:])).max())
 
     def seconds(self, treatment: I32) -> F64:
         """The nominal time of one visit to each mini-bucket."""
@@ -99,8 +106,8 @@ class MiniBuckets(NamedTuple):
         seconds = self.seconds(treatment)[np.maximum(visits, ~visits)].cumsum()
         scratch = Scratch(
             np.empty(joint.max()),
-            np.empty(self.sizes.max() * (self.end[:-1] - self.end[1:]).max()),
-            np.empty(self.sizes.max()),
+            np.empty(self.moments()),
+            np.empty(self.shared.max()),
             np.zeros(len(self.sizes), np.int64),
             np.empty(max(BLOCK, self.sizes.max()), np.int64),
             np.empty(joint.max(), np.int64),
@@ -120,6 +127,7 @@ class Waiting(NamedTuple):
     head: I32
     inside: I32  # the last mini-bucket whose scope took each variable
     following: I32
+    holders: I32  # how many mini-buckets of the bucket in hand hold each variable
 
 
 class Scratch(NamedTuple):
@@ -147,6 +155,25 @@ def _partition(buckets: MiniBuckets, waiting: Waiting) -> None:
                 _enqueue(buckets.functions, message, waiting)
             g += 1
         buckets.end[v] = g
+        if g - buckets.end[v + 1] > 1:
+            _put_shared_last(buckets, v, waiting.holders)
+
+
+@inline
+def _put_shared_last(buckets: MiniBuckets, v: int, holders: I32) -> None:
+    start, var = buckets.functions.start, buckets.functions.var
+    first, end = buckets.tables + buckets.end[v + 1], buckets.tables + buckets.end[v]
+    for u in var[start[first] : start[end]]:
+        holders[u] += 1
+        buckets.shared[v] *= buckets.sizes[u] if holders[u] == end - first else 1
+    for message in range(first, end):
+        for k in range(start[message] + 1, start[message + 1]):
+            place = k
+            while place > start[message] and holders[var[place - 1]] == end - first > holders[var[place]]:
+                var[place - 1], var[place] = var[place], var[place - 1]
+                place -= 1
+    for u in var[start[first] : start[end]]:
+        holders[u] = 0
 
 
 @routine
@@ -212,15 +239,22 @@ def _visit(buckets: MiniBuckets, entries: F64, treatment: I32, visits: I64, scra
         size, parts, part = buckets.sizes[v], buckets.end[v] - buckets.end[v + 1], g - buckets.end[v + 1]
         message = entries[buckets.first_entry[buckets.tables + g] : buckets.first_entry[buckets.tables + g + 1]]
         joint, weight = scratch.joint[: len(message) * size], 1 / parts if treatment[v] == SUMMED else 0.0
-        for state in range(size):
-            matching = visit >= 0 and parts > 1 and treatment[v] < 0
-            scratch.shift[state] = _shift(scratch.moments[state:], size, parts, part) if matching else 0.0
+        shift, matching = scratch.shift[: buckets.shared[v]], visit >= 0 and parts > 1 and treatment[v] < 0
+        for k in range(len(shift)):
+            shift[k] = _shift(scratch.moments[k:], len(shift), parts, part) if matching else 0.0
+        for row in range(0, len(joint), len(shift)):
+            for k in range(len(shift)):
+                joint[row + k] = shift[k]
         _multiply(buckets, entries, g, joint, scratch)
-        for state in range(size if visit < 0 else 0):
-            scratch.moments[part * size + state] = _power_sum(joint[state:], size, len(message), weight)
-        for row in range(len(message) if visit >= 0 else 0):
-            fixed = treatment[v]
-            message[row] = joint[row * size + fixed] if fixed >= 0 else _power_sum(joint[row * size :], 1, size, weight)
+        if visit < 0:
+            _power_sums(joint, weight, scratch.moments[part * len(shift) : (part + 1) * len(shift)], shift)
+            continue
+        for row in range(len(message)):
+            terms = joint[row * size : (row + 1) * size]
+            if treatment[v] >= 0:
+                message[row] = terms[treatment[v]]
+            else:
+                _power_sums(terms, weight, message[row : row + 1], shift)
 
 
 @inline
@@ -233,16 +267,22 @@ def _shift(moments: F64, size: int, parts: int, part: int) -> float:
 
 
 @inline
-def _power_sum(terms: F64, stride: int, number: int, weight: float) -> float:
-    """The logarithm of (Σ x^(1/weight))^weight, which at weight 0 is the largest x."""
-    largest, total = -math.inf, 0.0
-    for k in range(number):
-        largest = max(largest, terms[k * stride])
-    if weight == 0 or largest == -math.inf:
-        return largest
-    for k in range(number):
-        total += math.exp2((terms[k * stride] - largest) / weight)
-    return largest + weight * math.log2(total)
+def _power_sums(terms: F64, weight: float, sums: F64, totals: F64) -> None:
+    """For each column of the terms, the logarithm of (Σ x^(1/weight))^weight, which at weight 0 is the largest x."""
+    for k in range(len(sums)):
+        sums[k] = terms[k]
+    for row in range(len(sums), len(terms), len(sums)):
+        for k in range(len(sums)):
+            sums[k] = max(sums[k], terms[row + k])
+    if weight == 0:
+        return
+    for k in range(len(sums)):
+        totals[k] = 0.0
+    for row in range(0, len(terms), len(sums)):
+        for k in range(len(sums)):
+            totals[k] += math.exp2((terms[row + k] - sums[k]) / weight) if terms[row + k] < sums[k] else 1.0
+    for k in range(len(sums)):
+        sums[k] += weight * math.log2(totals[k])
 
 
 @inline
@@ -250,9 +290,6 @@ def _multiply(buckets: MiniBuckets, entries: F64, g: int, joint: F64, scratch: S
     functions, v = buckets.functions, buckets.var[g]
     scope = functions.var[functions.start[buckets.tables + g] : functions.start[buckets.tables + g + 1]]
     block, outer_axes = buckets.sizes[v], len(scope)
-    for row in range(0, len(joint), block):
-        for state in range(block):
-            joint[row + state] = scratch.shift[state]
     while outer_axes and block * buckets.sizes[scope[outer_axes - 1]] <= BLOCK:
         outer_axes -= 1
         block *= buckets.sizes[scope[outer_axes]]
