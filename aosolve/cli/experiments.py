@@ -155,7 +155,7 @@ def sweep(**given: Any) -> None:
             note(f"{name} has changed, so its runs are done again")
         with progress(work) as show:
             work.run(show)
-    note(f"{work.total:,} runs in {path}, {len(work.missing):,} of them new: {tally(work)}")
+    note(f"{work.total:,} run{'s' * (work.total != 1)} in {path}, {len(work.missing):,} of them new: {tally(work)}")
     for message in list(work.faults)[:MOST_SHOWN]:
         note(message)
     if work.disagreements:

@@ -127,8 +127,6 @@ def _instances(argument: str, seeds: Sequence[int]) -> Iterator[Instance]:
         yield from _pair_by_stem(argument)
         return
     paths, settings = _split(argument)
-    if "-" in paths:
-        raise InputError("a sweep cannot resume from standard input; give a file")
     if not settings:
         yield Instance(paths)
         return
@@ -145,8 +143,10 @@ def _split(argument: str) -> tuple[tuple[str, ...], str]:
         length = next((k for k in range(len(pieces), 0, -1) if os.path.isfile("+".join(pieces[:k]))), 0)
         if not length and RECIPE.match(pieces[0]):
             break
-        paths.append(os.path.normpath("+".join(pieces[: length or 1])))
-        del pieces[: length or 1]
+        if not length:  # nor will a pipe do: a sweep reads its files again, to resume
+            raise InputError(f"{pieces[0]}: there is no such file")
+        paths.append(os.path.normpath("+".join(pieces[:length])))
+        del pieces[:length]
     return tuple(paths), ",".join(pieces)
 
 

@@ -89,7 +89,9 @@ def describe(cell: Cell, most_runs: int) -> str:
     marks: dict[str, int] = {}
     for status, count in cell.unsolved.items():
         marks[MARKS.get(status, "E")] = marks.get(MARKS.get(status, "E"), 0) + count
-    remarks = [f"{count} {mark}" for mark, count in marks.items()] + [f"{cell.runs} run"] * (cell.runs < most_runs)
+    remarks = [f"{count} {mark}" for mark, count in marks.items()] + [f"{cell.runs} run{'s' * (cell.runs > 1)}"] * (
+        cell.runs < most_runs
+    )
     is_known = cell.mean is not None and (cell.unsolved.total() < cell.runs or "T" in marks)
     text = "≥ " * bool(marks) + figure(cell.mean) if cell.mean is not None and is_known else "–"
     return f"{text} ({', '.join(remarks)})" if remarks else text

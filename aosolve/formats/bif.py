@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, I32, I64, U8
+from aosolve.arrays import F64, I32, I64, U8, starts
 from aosolve.formats.declarations import Declarations
 from aosolve.formats.scanner import Scan, byte_classes
 from aosolve.formats.text import BLOCK_COMMENT, Source
 from aosolve.formats.tokens import Tokens
-from aosolve.jit import inline, kernel
+from aosolve.jit import inline, kernel, routine
 from aosolve.model.belief import describe_row
 from aosolve.model.network import Network
 from aosolve.model.tables import Tables
@@ -35,7 +35,8 @@ class _StateNames(NamedTuple):
     tokens: Scan
     sizes: I32
     first: I64  # by variable: the token of its first state, which the others follow
-    latest: I32  # by variable: the state last found, since the next is mostly the same or the one after
+    slot_start: I64  # by variable: a hash table of its states, at most half full
+    slots: I32  # -1 where empty
 
 
 class _Reader:
@@ -132,7 +133,8 @@ class _Reader:
     def place_rows(self, tables: Tables, sizes: I32) -> None:
         tokens, stop = self.tokens, np.zeros(2, np.int64)
         data = np.frombuffer(tokens.source.data, np.uint8)
-        names = _StateNames(data, tokens.scan, sizes, np.array(self.first_state, np.int64), np.zeros_like(sizes))
+        first, slot_start = np.array(self.first_state, np.int64), 2 * starts(sizes)
+        names = _StateNames(data, tokens.scan, sizes, first, slot_start, np.full(slot_start[-1], -1, np.int32))
         if fault := _place_rows(names, np.array(self.runs, np.int64), tables, stop):
             k, v = stop.tolist()
             name = list(self.declared.index)[v]
@@ -151,6 +153,9 @@ class _Reader:
 def _place_rows(names: _StateNames, runs: I64, tables: Tables, stop: I64) -> int:
     """Copy each `(states) probabilities;` to its place. On a fault, `stop` holds the token and the variable."""
     data, begin, value = names.data, names.tokens.begin, names.tokens.value
+    for v in range(len(names.sizes)):
+        for state in range(names.sizes[v]):
+            names.slots[_slot(names, v, names.first[v] + state)] = state
     for r in range(0, len(runs), 3):
         t, at, end = runs[r], runs[r + 1], runs[r + 2]
         last = tables.scope_start[t + 1] - 1
@@ -159,7 +164,7 @@ def _place_rows(names: _StateNames, runs: I64, tables: Tables, stop: I64) -> int
             row = 0
             for k in range(tables.scope_start[t], last):
                 parent, at = tables.scope[k], at + 1
-                state = _find_state(names, parent, at) if at < end else -1
+                state = int(names.slots[_slot(names, parent, at)]) if at < end else -1
                 if state < 0:
                     return _fault(NO_SUCH_STATE, at, parent, stop)
                 row = row * int(names.sizes[parent]) + state
@@ -186,20 +191,23 @@ def _fault(fault: int, token: int, v: int, stop: I64) -> int:
     return fault
 
 
-@inline
-def _find_state(names: _StateNames, v: int, token: int) -> int:
+@routine
+def _slot(names: _StateNames, v: int, token: int) -> int:
+    """Where the state of this name is, or would be put."""
     first, length = _unquoted(names, token)
-    state = int(names.latest[v])
-    for _ in range(names.sizes[v]):
-        other, other_length = _unquoted(names, names.first[v] + state)
+    code, room = 0, 2 * int(names.sizes[v])
+    for k in range(first, first + length):
+        code = (code + int(names.data[k])) * 0x61C88647 & 0x7FFFFFFF
+    base, slot = names.slot_start[v], code * room >> 31
+    while names.slots[base + slot] >= 0:
+        other, other_length = _unquoted(names, names.first[v] + names.slots[base + slot])
         same = 0
         while same < length == other_length and names.data[first + same] == names.data[other + same]:
             same += 1
         if same == length == other_length:
-            names.latest[v] = state
-            return state
-        state = state + 1 if state + 1 < names.sizes[v] else 0
-    return -1
+            break
+        slot = slot + 1 if slot + 1 < room else 0
+    return base + slot
 
 
 @inline
