@@ -124,7 +124,7 @@ def _load(network: Network, tree: Tree, window: _Window, place: I64) -> None:
         _add_scope(network, tree, window.node[k], sets[k * words :], place, False)
     for s in range(steps):
         a, b = window.child[2 * s], window.child[2 * s + 1]
-        if tree.flags[window.node[s]] & SEALED:  # no move below may eliminate a late variable, even one that ends here
+        if tree.flags[window.node[s]] & SEALED:  # no move below may eliminate a late variable
             _add_scope(network, tree, window.node[a], sets[s * words :], place, True)
             _add_scope(network, tree, window.node[b], sets[s * words :], place, True)
         joint, result, _ = _grades(window, a, b, s, s)

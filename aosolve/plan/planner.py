@@ -19,6 +19,7 @@ from aosolve.plan.tree import LATE, Network, Tree, bucket_children, hosts, surve
 _PATIENCE = 0.08  # planning ends when it has gone on for this share of the predicted run without a clear gain
 _CLEAR_GAIN = 0.88  # as a ratio of predicted times
 _NEGLIGIBLE_SECONDS = 0.005  # a run this short does not repay loading the annealer
+_HOPELESS_SECONDS = 1e8  # if a run is still this long after every kind of round, no later round will rescue it
 _MOST_WIDTH, _MOST_SCOPE_ENTRIES = 200, 40_000_000  # past these, no tree is written down
 
 # The rounds take these in turn: the tree to anneal, and the temperatures. Sparse networks gain most when hot, dense
@@ -100,6 +101,8 @@ class Planner:
     def _is_stalled(self) -> bool:
         if self._whole is None or len(self._whole.core()) < 2:
             return self._rounds > 0
+        if self._rounds > len(_ROUNDS) and self._whole.total_seconds() > _HOPELESS_SECONDS:
+            return True
         unavoidable = len(self._host) * self._network.costs.step_seconds
         worth = max((self.spent - self._spent_at_gain) / _PATIENCE, _NEGLIGIBLE_SECONDS, 20 * self._whole.work())
         return self.seconds - unavoidable < worth

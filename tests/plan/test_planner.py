@@ -97,6 +97,14 @@ def test_turns_resume_and_never_make_the_plan_worse():
     assert seconds[-1] < seconds[0]
 
 
+def test_planning_gives_up_on_a_hopeless_problem():
+    sizes, lists = grid(70, 70)
+    planner = Planner(sizes, scopes_of(lists), SUM, Settings())
+    finish(planner.improve(1.0))
+    assert planner.settled
+    assert planner.best.seconds > 1e8
+
+
 def test_a_long_strip_is_annealed_in_windows():
     sizes, lists = grid(16, 600)
     planner = Planner(sizes, scopes_of(lists), SUM, Settings())
