@@ -6,17 +6,17 @@ and the next step would only multiply the quotients back together.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from aosolve.hybrid import potentials
 from aosolve.hybrid.algebra.evaluation import has_integral, nesting
-from aosolve.hybrid.algebra.expressions import ONE, Expr, factors, multiply, substitute, walk
-from aosolve.hybrid.algebra.guards import AT, TRUE, States, within
+from aosolve.hybrid.algebra.expressions import ONE, Expr, factors, multiply, substitute, summands, walk
+from aosolve.hybrid.algebra.guards import AT, TRUE, States, mentions, within
 from aosolve.hybrid.algebra.signs import Ranges
-from aosolve.hybrid.errors import Refusal
+from aosolve.hybrid.errors import Refusal, require_few
 from aosolve.hybrid.network import HybridNetwork
 from aosolve.hybrid.potentials import Term
 
@@ -33,11 +33,33 @@ class Potential:
     scope: frozenset[str]  # the hidden nodes that it depends on or explains
     asked: bool = False  # whether it holds the function whose expectation is wanted, and so may be negative
 
+    @cached_property
+    def linear_gaussian(self) -> bool:
+        """Then integrating it leaves the same form, and the step is shared by every question."""
+        bases = (base for term in self.terms for base, _ in factors(term.weight)[1] if base.free)
+        return not self.asked and all(
+            base.op == "gauss"
+            and not base.args[1].free
+            and all(not t.args or not t.free for t, _ in summands(base.args[0]))
+            for base in bases
+        )
+
 
 class Step(NamedTuple):
     node: str
     children: tuple[str, ...]
     method: str
+
+
+class _Rank(NamedTuple):
+    """Discrete and deterministic nodes go first, then whichever adds the fewest arcs, then whichever is cheapest."""
+
+    random: bool
+    scope: int
+    nonlinear: bool
+    terms: int
+    earliness: int
+    node: str
 
 
 class _Outcome(NamedTuple):
@@ -114,7 +136,7 @@ class Elimination:
         for potential in given:
             for name in potential.scope:
                 buckets.setdefault(name, {})[potential] = None
-        ranks: dict[str, tuple[bool, int, int, int]] = {}
+        ranks: dict[str, _Rank] = {}
         stale: Iterable[str] = list(buckets)
         while True:
             for name in stale:
@@ -145,20 +167,21 @@ class Elimination:
         joins_nothing = any(potential.scope == scope for potential in bucket)
         return kept is not None and x not in kept and joins_nothing and any(map(due, scope))
 
-    def _rank(self, x: str, bucket: list[Potential]) -> tuple[bool, int, int, int]:
-        """Deterministic nodes go first, then whichever adds the fewest arcs."""
+    def _rank(self, x: str, bucket: list[Potential]) -> _Rank:
         deterministic = all(term.position(x) for p in bucket if x in p.heads for term in p.terms)
-        scope = frozenset().union(*(potential.scope for potential in bucket))
-        return not deterministic, len(scope), math.prod(len(p.terms) for p in bucket), -self.network.place[x]
+        return _Rank(
+            not deterministic and not self.network.states[x],
+            len(frozenset().union(*(potential.scope for potential in bucket))),
+            not all(potential.linear_gaussian for potential in bucket),
+            math.prod(len(potential.terms) for potential in bucket),
+            -self.network.place[x],
+            x,
+        )
 
-    def _choose(
-        self, ranks: Mapping[str, tuple[bool, int, int, int]], buckets: Mapping[str, Iterable[Potential]]
-    ) -> _Outcome:
+    def _choose(self, ranks: Mapping[str, _Rank], buckets: Mapping[str, Iterable[Potential]]) -> _Outcome:
         """The first by rank that has a closed form, or else the one that leaves the easiest integrals."""
         hard, refusal = [], None
-        pending = dict(ranks)
-        while pending:
-            del pending[x := min(pending, key=pending.__getitem__)]
+        for *_, x in _ascending(ranks.values()):
             key = x, frozenset(buckets[x])
             try:
                 if key not in self._outcomes:
@@ -176,6 +199,10 @@ class Elimination:
         return min(hard, key=lambda outcome: outcome.difficulty)
 
     def _eliminate(self, x: str, bucket: list[Potential]) -> _Outcome:
+        # Each state of a discrete child goes with each state of the others, unless guards on x tie them together.
+        free = (p for p in bucket if x not in p.heads and not any(x in mentions(term.guard) for term in p.terms))
+        coupled = (len(self.network.states[name]) or 1 for p in free for name in p.heads & p.scope)
+        require_few(math.prod(coupled), f"joint states of the children of {x}")
         product = reduce(lambda a, b: potentials.combine(a, b, self.ranges), sorted((p.terms for p in bucket), key=len))
         if size := len(self.network.states[x]):
             terms, method = [rest for term in product for _, rest in potentials.by_state(term, x, size)], "sum"
@@ -218,6 +245,12 @@ class Elimination:
             piece = piece.placed(y, substitute(piece.position(y) or ONE, self.values))
             solved = potentials.monotone_pieces(piece, y, x, self.ranges)
         return [part for term in solved for part in self.observe(term)]
+
+
+def _ascending(ranks: Collection[_Rank]) -> Iterator[_Rank]:
+    """The first is nearly always taken, so the rest are sorted only if they are asked for."""
+    yield min(ranks)
+    yield from sorted(ranks)[1:]
 
 
 def _integrals(e: Expr) -> list[Expr]:

@@ -50,6 +50,7 @@ class Inference:
         self.conditions = [self.elimination.potential(list(map(Term, condition))) for condition in evidence.given]
         given = (name for condition in evidence.given for guard in condition for name in mentions(guard))
         self.anchors = frozenset([*evidence.observed, *self.pinned, *given])
+        self._asked: dict[tuple[tuple[Term, ...], str | None], Potential] = {}
         self.relevant: list[str] = []  # the nodes of the latest question that were not barren
         self.solved: list[str] = []  # and those that went to the discrete solver
 
@@ -90,7 +91,9 @@ class Inference:
         `copy` names a further variable that the function explains. Unless it is observed, the result is its law.
         """
         assert self.explanation is not None
-        asked = self.elimination.potential(function, [copy] if copy else [], asked=True)
+        if (key := (tuple(function), copy)) not in self._asked:
+            self._asked[key] = self.elimination.potential(function, [copy] if copy else [], asked=True)
+        asked = self._asked[key]
         about = frozenset(name for term in function for name in term.free())
         left = list(map(self._kept, self._continuous_removed([asked], about)))
         return self.solver.expectation(left) if self._needs_engine(left) else self._summed(left)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from aosolve.hybrid.algebra import guards
-from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, absolute, substitute, symbol, walk
+from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, absolute, replace, substitute, symbol, walk
 from aosolve.hybrid.algebra.guards import TRUE, Guard, States, both, coalesced, conjoin, feasible, mentions, narrowed
 from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.inversion import flats, preimages
@@ -88,7 +88,8 @@ def evaluate(term: Term, values: Mapping[str, Expr], ranges: Ranges) -> list[Ter
 def assign(term: Term, x: str, value: Expr, ranges: Ranges) -> list[Term]:
     """With x given an atom at the value, and replaced by it everywhere else."""
     atoms = tuple((name, _moved(position, x, value)) for name, position in term.atoms)
-    return evaluate(term._replace(atoms=atoms).placed(x, value), {x: value}, ranges)
+    found = evaluate(term._replace(atoms=atoms).placed(x, value), {x: value}, ranges)
+    return [part._replace(weight=without_abs(part.weight, narrowed(part.guard, ranges))) for part in found]
 
 
 def _moved(position: Expr, x: str, value: Expr) -> Expr:
@@ -119,7 +120,10 @@ def monotone_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
     pieces = []
     for guard, inverse in preimages(position, x, symbol(y), narrowed(term.guard, ranges)):
         stretch = without_abs(absolute(derivative(inverse, y)), narrowed(guard, ranges))
-        stretched = term.placed(y, None)._replace(weight=term.weight * stretch)
+        weight = term.weight * stretch
+        if position.op == "root":  # substituting its own inverse into a root would not simplify
+            weight = replace(weight, position, symbol(y))
+        stretched = term.placed(y, None)._replace(weight=weight)
         pieces += [piece for part in stretched.under([guard], ranges) for piece in assign(part, x, inverse, ranges)]
     return pieces
 

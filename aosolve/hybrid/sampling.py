@@ -73,4 +73,4 @@ class Sample:
         if (span.low, span.high) == (MINUS_INF, INF) and (normal := recognise(f, span)):
             mean, deviation = map(points.value, normal[1])
             return rows, mean + deviation * self.rng.normal(size=len(rows))
-        return rows, quadrature.draw(*points.prepare(integral, len(rows)), self.rng)
+        return rows, quadrature.draw(*points.prepare(integral), self.rng.random(len(rows)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from aosolve.hybrid.algebra.cases import partition
 from aosolve.hybrid.algebra.evaluation import Points, approximate
-from aosolve.hybrid.algebra.expressions import INF, add, rational, summands, walk
+from aosolve.hybrid.algebra.expressions import INF, add, rational, walk
 from aosolve.hybrid.algebra.guards import TRUE, Guard, Reals, edges, mentions, narrowed, within
 from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.limits import slabs
@@ -42,7 +42,7 @@ def _broken(demand: Demand, sample: Sample) -> str | None:
         rows, points = sample.where(guard, value)
         return fault + _at(points, 0, sample.network) if len(rows) else None
     if not value.free:
-        fine = INF not in dict(summands(value)) and within(value, region)
+        fine = math.isfinite(approximate(value)) and within(value, region)
         return None if fine else f"{fault}; it is {_shown(approximate(value))}"
     low, high = bounds(value, narrowed(guard, sample.network.ranges))
     if not edges(value) and INF not in walk(value) and not Reals.closed(low, high) & ~region:

@@ -16,6 +16,7 @@ from aosolve.hybrid.algebra.expressions import (
     Rational,
     absolute,
     add,
+    combine,
     exp,
     gauss,
     lgamma,
@@ -113,12 +114,12 @@ class Integrand:
         mean, variance = -first.offset / first.slope, first.parameter / first.slope**2
         for slope, offset, noise in others:
             residual, total = slope * mean + offset, noise + slope**2 * variance
-            scales.append(gauss(residual, total))
+            scales.append(gauss(_rounded(residual), _rounded(total)))
             mean, variance = mean - residual * (slope * variance / total), variance * noise / total
         if self.tilt is not ZERO:
             scales.append(exp(self.tilt * mean + self.tilt**2 * variance / 2))
             mean += self.tilt * variance
-        return Normal(mul(*scales), mean, variance)
+        return Normal(_rounded(mul(*scales)), _rounded(mean), _rounded(variance))
 
     def anchored(self, low: Expr, high: Expr) -> tuple[Expr, Expr, Expr, list[Factor]]:
         """(scale, p, q, others), where the powers are scale × (x - low)^p × (high - x)^q × the others."""
@@ -132,6 +133,18 @@ class Integrand:
             else:
                 others.append(factor)
         return scale, exponents[0], exponents[1], others
+
+
+def _rounded(e: Expr) -> Expr:
+    """Down a long chain, exact coefficients would grow without end. Past 60 digits they are rounded to 36."""
+
+    def short(q: Rational) -> Rational:
+        above, below = q.numerator.bit_length(), q.denominator.bit_length()
+        unit = Fraction(2) ** (above - below - 120)
+        return q if min(above, below) < 200 else round(q / unit) * unit
+
+    long = e.op == "sum" and any(min(q.numerator.bit_length(), q.denominator.bit_length()) >= 200 for q in e.numbers)
+    return combine((term, short(q)) for term, q in e.pairs()) if long else e
 
 
 def closed_form(f: Integrand, low: Expr, high: Expr) -> Expr | None:
@@ -161,7 +174,7 @@ def _gaussian(f: Integrand, low: Expr, high: Expr) -> Expr | None:
     for k in range(1, len(centred)):
         moments.append(normal.variance * (moments[k - 2] * (k - 1) + edge(k - 1)))
     expectation = add(*map(mul, centred, moments))
-    return normal.scale * (tidy(expectation) if len(centred) > 1 else expectation)
+    return normal.scale * (_rounded(tidy(expectation)) if len(centred) > 1 else expectation)
 
 
 def _within_limits(low: Expr, high: Expr, normal: Normal, ranges: Ranges) -> tuple[Expr, Callable[[int], Expr]]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from aosolve.hybrid.algebra.landmarks import (
     bisect,
     crossings,
     cuts,
+    from_singular_ends,
     landmarks,
     moderate,
     scanning_grid,
@@ -25,7 +26,7 @@ from aosolve.hybrid.algebra.quadrature import Cuts
 from aosolve.hybrid.errors import Refusal
 
 MAX_NESTING = 3
-BATCH = 500  # integrals computed together; it bounds the memory that nesting takes
+BATCH = 128  # integrals computed together; it bounds the memory that nesting takes
 
 
 class Points:
@@ -53,7 +54,7 @@ class Points:
             case "sum":
                 return sum((_float(q) * self.value(term) for term, q in e.pairs()), 0.0)
             case "product" if moderate(e):
-                return math.prod((self.value(base) ** float(q) for base, q in e.pairs()), start=1.0)
+                return math.prod((_raised(self.value(base), q) for base, q in e.pairs()), start=1.0)
             case "pi" | "inf" | "undefined":
                 return {"pi": math.pi, "inf": math.inf, "undefined": math.nan}[e.op]
             case "log":
@@ -90,20 +91,22 @@ class Points:
             case "abs":
                 inner = self.logged(e.args[0])
                 return inner._replace(sign=np.abs(inner.sign))
+            case "integral" if (moved := from_singular_ends(e)) is not e:
+                return self.logged(moved)
             case "integral":
                 return self._integral(e) if e.free else _constant_integral(e)
         return Logged.of(self.value(e))
 
-    def _rows(self, e: Expr, count: int = 1) -> tuple[int, dict[str, F64]]:
-        count = max((self.symbols[name].size for name in e.free), default=count)
+    def _rows(self, e: Expr) -> tuple[int, dict[str, F64]]:
+        count = max((self.symbols[name].size for name in e.free), default=1)
         return count, {name: np.broadcast_to(self.symbols[name], count) for name in e.free}
 
     def _root(self, e: Expr) -> F64:
         count, symbols = self._rows(e)
         low, high = (np.broadcast_to(np.clip(self.value(end), -1e60, 1e60), count) for end in e.args[1:])
 
-        def body(t: F64) -> F64:
-            return Points({**symbols, e.name: t}).value(e.args[0])
+        def body(rows: I64, t: F64) -> F64:
+            return Points({**{name: column[rows] for name, column in symbols.items()}, e.name: t}).value(e.args[0])
 
         found = bisect(body, low, high)
         return found if e.free else found[0]
@@ -118,9 +121,9 @@ class Points:
         ]
         return Logged(*(np.concatenate(parts)[:count] for parts in zip(*batches)))
 
-    def prepare(self, e: Expr, count: int = 1) -> tuple[quadrature.Integrand, Cuts]:
-        """An integral in the form that quadrature takes, once for each point and at least `count` times."""
-        count, symbols = self._rows(e, count)
+    def prepare(self, e: Expr) -> tuple[quadrature.Integrand, Cuts]:
+        """An integral in the form that quadrature takes, once for each point."""
+        count, symbols = self._rows(e)
         body, x = e.args[0], e.name
 
         def at(owner: I64, t: F64) -> Points:
@@ -154,6 +157,11 @@ def constant(e: Expr) -> Logged:
 def approximate(e: Expr) -> float:
     with np.errstate(all="ignore"):
         return float(Points({}).value(e))
+
+
+def _raised(base: F64, q: Rational) -> F64:
+    """Small whole powers by multiplication, which is many times faster."""
+    return base ** float(q) if q % 1 else reduce(np.multiply, [base if q > 0 else 1 / base] * abs(int(q)))
 
 
 def _scaled(value: Logged, q: Rational) -> Logged:

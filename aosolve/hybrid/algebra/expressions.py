@@ -9,13 +9,14 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
-from aosolve.hybrid.errors import Refusal
+from aosolve.errors import InputError
 
 Rational: TypeAlias = Fraction | int
-MAX_BITS = 100_000  # of an exact power
+MAX_BITS = 8000  # of a power that is multiplied out
 
 
 class Expr:
@@ -152,6 +153,7 @@ def content(e: Expr) -> Rational:
     return common if largest < common * 10**6 else largest
 
 
+@lru_cache(1 << 14)
 def factors(e: Expr) -> tuple[Rational, list[tuple[Expr, Rational]]]:
     """A coefficient and (base, exponent) pairs whose product is e."""
     scale: Rational = 1
@@ -202,7 +204,9 @@ def _unsettled(parts: dict[Expr, Rational]) -> list[Expr]:
         simpler.append(exp(combine((base.args[0], parts.pop(base)) for base in exponentials)))
     for base, q in list(parts.items()):
         monomial = base.op == "product" or (base.op == "sum" and len(base.args) == 1)
-        if monomial and (q.denominator == 1 or (not 0 < q < 1 and rational(base) is not None)):
+        if (value := rational(base)) is not None:
+            monomial = not 0 < q < 1 and not _too_long(value, q)
+        if monomial and (q.denominator == 1 or value is not None):
             simpler.append(base ** parts.pop(base))
         elif base.op == "abs" and q % 2 == 0:
             simpler.append(base.args[0] ** parts.pop(base))
@@ -213,6 +217,9 @@ def _raise(e: Expr, exponent: Rational) -> tuple[Rational, list[tuple[Expr, Rati
     scale, bases = factors(e)
     if exponent == 1:
         return scale, bases
+    if _too_long(scale, exponent):
+        coefficient, powers = _raise(e * Fraction(1, abs(scale)), exponent)
+        return coefficient, [*powers, (number(abs(scale)), exponent)]
     if exponent.denominator == 1:
         return _exact_power(scale, int(exponent)), [(base, q * exponent) for base, q in bases]
     coefficient, powers = _radical(abs(scale), exponent)
@@ -234,14 +241,20 @@ def _raise(e: Expr, exponent: Rational) -> tuple[Rational, list[tuple[Expr, Rati
     return coefficient, powers
 
 
+def _too_long(q: Rational, exponent: Rational) -> bool:
+    if abs(exponent) > 10**15:
+        raise InputError("an exponent may be at most 1e15")
+    return abs(exponent) > 2 and (max(abs(q.numerator), q.denominator).bit_length() - 1) * abs(exponent) > MAX_BITS
+
+
 def _exact_power(q: Rational, n: int) -> Rational:
-    if (max(abs(q.numerator), q.denominator).bit_length() - 1) * abs(n) > MAX_BITS:
-        raise Refusal("too-large", f"an exact power would have more than {MAX_BITS:,} bits")
     return Fraction(q) ** n if q != 1 else 1
 
 
 def _radical(q: Rational, exponent: Rational) -> tuple[Rational, list[tuple[Expr, Rational]]]:
-    """A fractional power of a positive number: a coefficient, and whole bases with exponents between 0 and 1."""
+    """A fractional power of a positive number: a coefficient, and bases with exponents between 0 and 1."""
+    if min(q.numerator, q.denominator) > 10**15:  # apart, its two halves might leave the range of floats
+        return _exact_power(q, math.floor(exponent)), [(number(q), exponent % 1)]
     coefficient: Rational = 1
     powers: list[tuple[Expr, Rational]] = []
     for whole, sign in ((q.numerator, 1), (q.denominator, -1)):

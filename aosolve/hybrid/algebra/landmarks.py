@@ -7,8 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import F64, I64
-from aosolve.hybrid.algebra.expressions import HALF, ONE, Expr, never_negative, walk
-from aosolve.hybrid.algebra.polynomials import derivative, linear
+from aosolve.hybrid.algebra.expressions import (
+    HALF,
+    INF,
+    MINUS_INF,
+    ONE,
+    ZERO,
+    Expr,
+    bind,
+    fresh,
+    never_negative,
+    substitute,
+    unbind,
+    walk,
+)
+from aosolve.hybrid.algebra.polynomials import derivative, expand, linear
 from aosolve.hybrid.algebra.quadrature import Cuts
 
 # For each kind of function, the values of its argument at which to cut, in units of its width.
@@ -62,6 +75,29 @@ def landmarks(body: Expr, x: str, outer: frozenset[str]) -> Landmarks:
     return found
 
 
+@lru_cache(1024)
+def from_singular_ends(e: Expr) -> Expr:
+    """An integral rewritten in the distance from each limit at which it has a pole: floats are dense only near zero."""
+    t, (_, low, high) = fresh(), e.args
+    body = unbind(e, t)
+    bases = [u for node in walk(body) if node.op == "product" for u, q in node.pairs() if q < 0 and t.name in u.free]
+
+    def poles(end: Expr) -> list[Expr]:
+        finite = end not in (ZERO, INF, MINUS_INF)
+        return [u for u in bases if finite and expand(substitute(u, {t.name: end})) is ZERO]
+
+    def from_end(end: Expr, direction: int, length: Expr) -> Expr:
+        moved = {t.name: end + t * direction}
+        f = substitute(body, moved, {u: expand(substitute(u, moved)) for u in poles(end)})
+        return bind("integral", f, t, ZERO, length)
+
+    if not poles(low) and not poles(high):
+        return e
+    if low is MINUS_INF or high is INF:
+        return from_end(low, 1, INF) if high is INF else from_end(high, -1, INF)
+    return from_end(low, 1, (high - low) / 2) + from_end(high, -1, (high - low) / 2)
+
+
 def arrange(marks: list[F64], low: F64, high: F64) -> F64:
     """The marks of each row in order, within its limits."""
     points = np.concatenate(marks, axis=1)
@@ -106,29 +142,35 @@ def crossings(function: Callable[[I64, F64], F64], levels: list[float], grid: F6
     table = np.full((len(grid), place.max(initial=-1) + 1), np.nan)
     if len(owner):
         goal = np.array(levels)[level]
-        table[owner, place] = bisect(lambda t: function(owner, t) - goal, grid[owner, column], grid[owner, column + 1])
+        table[owner, place] = bisect(
+            lambda k, t: function(owner[k], t) - goal[k], grid[owner, column], grid[owner, column + 1]
+        )
     return table
 
 
-def bisect(function: Callable[[F64], F64], low: F64, high: F64) -> F64:
-    """Where a monotone function changes sign, or the nearer end if it does not.
+def bisect(function: Callable[[I64, F64], F64], low: F64, high: F64) -> F64:
+    """For each row, where a monotone function of the row and the point changes sign, or the nearer end if it does not.
 
-    It halves the count of floats between the ends, so 64 steps reach the last bit at any scale.
+    It divides the count of floats between the ends, so it reaches the last bit at any scale. Few rows take many
+    points a step.
     """
 
     def flip(bits: I64) -> I64:
         return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
 
-    a, b = flip(np.array(low, np.float64).view(np.int64)), flip(np.array(high, np.float64).view(np.int64))
-    probes = np.array([function(t) for t in (low, low * 0.75 + high * 0.25, low * 0.25 + high * 0.75, high)])
-    probes = np.broadcast_to(probes.reshape(4, -1), (4, len(a)))
+    def at(t: F64) -> F64:
+        return np.broadcast_to(function(np.tile(rows, len(t)), t.ravel()), t.size).reshape(t.shape)
+
+    rows, bits = np.arange(len(low)), 1 if len(low) > 1000 else 3 if len(low) > 40 else 6
+    probes = at(np.array([low, low * 0.75 + high * 0.25, low * 0.25 + high * 0.75, high]))
     defined = np.where(np.isnan(probes), probes[[1, 2, 1, 2]], probes)
-    rising = defined[3] > defined[0]
-    for _ in range(64):
-        middle = (a >> 1) + (b >> 1) + (a & b & 1)
-        if (middle == a).all():
-            break
-        value = function(flip(middle).view(np.float64))
-        past = np.where(np.isnan(value), ~np.isnan(probes[0]), (value > 0) == rising)
-        a, b = np.where(past, a, middle), np.where(past, middle, b)
+    rising, undefined_below = defined[3] > defined[0], np.isnan(probes[0])
+    a, b = flip(np.array(low, np.float64).view(np.int64)), flip(np.array(high, np.float64).view(np.int64))
+    steps = np.arange((1 << bits) + 1)[:, None]
+    while (b > a + 1).any():
+        grid = np.minimum(a + np.maximum((b >> bits) - (a >> bits) - 1, 1) * steps, b)
+        grid[-1] = b
+        values = at(flip(grid[1:-1]).view(np.float64))
+        before = np.where(np.isnan(values), undefined_below, (values > 0) != rising).sum(axis=0)
+        a, b = grid[before, rows], grid[before + 1, rows]
     return np.where(np.isnan(defined[0]), np.nan, flip(np.where(rising, a, b)).view(np.float64))

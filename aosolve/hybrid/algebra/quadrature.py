@@ -55,30 +55,35 @@ class _Estimates(NamedTuple):
     mass: F64  # the integral of the absolute value
     error: F64  # of the rule: halving the panel reduces it
     noise: F64  # of the integrand
-    rim: F64  # the integrand where an infinite or singular range is cut off
+    rim: F64  # what is missed where an infinite or singular range is cut off
+    undamped: F64  # the integrand there, if it is not falling
 
 
 def integrate(integrand: Integrand, cuts: Cuts) -> Logged:
     """The logarithm is NaN where the integrand is undefined, and the error infinite where the integral diverges."""
-    return _adapt(integrand, cuts)[0]
+    return _adapt(integrand, cuts, TOLERANCE)[0]
 
 
-def draw(integrand: Integrand, cuts: Cuts, rng: np.random.Generator) -> F64:
-    """For each integral, a node chosen in proportion to its share: a rough sample from a density. NaN if it is zero."""
-    _, panels = _adapt(integrand, cuts)
-    x, log_slope = _place(panels, rng.uniform(-0.002, 0.002, (len(panels), 1)))
+def draw(integrand: Integrand, cuts: Cuts, uniform: F64) -> F64:
+    """Rough samples from densities: nodes, each with its share. One for each integral, or all from a single one.
+
+    They are NaN where the integral is zero.
+    """
+    panels = _adapt(integrand, cuts, 1e-2)[1]
+    panels = panels[np.argsort(panels[:, _OWNER], kind="stable")]
+    x, log_slope = _place(panels)
     owner = np.repeat(panels[:, _OWNER].astype(np.int64), len(_NODES))
-    found = integrand(owner, x.ravel())
-    share = found.log + (log_slope + np.log(_KRONROD)).ravel()
-    keys = np.where(np.isfinite(share) & (found.error < 1e-6), share + rng.gumbel(size=len(share)), -np.inf)
-    best, drawn = np.full(len(cuts.points), -np.inf), np.full(len(cuts.points), np.nan)
-    np.maximum.at(best, owner, keys)
-    chosen = (keys == best[owner]) & (keys > -np.inf)
-    drawn[owner[chosen]] = x.ravel()[chosen]
-    return drawn
+    found, top = integrand(owner, x.ravel()), np.full(len(cuts.points), -1e300)
+    logs = found.log + (log_slope + np.log(_KRONROD)).ravel()
+    logs = np.where(np.isfinite(logs) & (found.error < 1e-6), logs, -np.inf)
+    np.maximum.at(top, owner, logs)
+    shares = np.exp(logs - top[owner])
+    totals = np.bincount(owner, shares, len(top))
+    chosen = np.searchsorted(shares.cumsum(), totals.cumsum() - totals * (0.999999 * uniform + 5e-7))
+    return np.where(totals > 0, np.append(x, np.nan)[chosen], np.nan)
 
 
-def _adapt(integrand: Integrand, cuts: Cuts) -> tuple[Logged, F64]:
+def _adapt(integrand: Integrand, cuts: Cuts, tolerance: float) -> tuple[Logged, F64]:
     count = len(cuts.points)
     panels = _first_panels(cuts)
     found = _estimate(integrand, panels)
@@ -87,10 +92,12 @@ def _adapt(integrand: Integrand, cuts: Cuts) -> tuple[Logged, F64]:
         top = np.full(count, -1e300)
         np.maximum.at(top, owner, found.log)
         scaled = [column * np.exp(found.log - top[owner]) for column in found[1:]]
-        value, mass, error, noise, rim = (np.bincount(owner, column, count) for column in scaled)
+        value, mass, error, noise, rim, undamped = (np.bincount(owner, column, count) for column in scaled)
+        if rounds_left == MAX_ROUNDS:  # only the first panels are wide enough to show the trend
+            diverges = undamped > 1e-9 * mass
         sizes = np.bincount(owner, minlength=count)
-        allowed = TOLERANCE * mass + noise
-        unfinished = (error > allowed) & (sizes < MAX_PANELS)
+        allowed = tolerance * mass + noise
+        unfinished = (error > allowed) & (sizes < MAX_PANELS) & ~diverges
         split = unfinished[owner] & (scaled[2] > (allowed / sizes)[owner])
         if not rounds_left or not split.any():
             break
@@ -102,7 +109,7 @@ def _adapt(integrand: Integrand, cuts: Cuts) -> tuple[Logged, F64]:
         )
     slack = error + noise + rim
     size = np.where(value == 0, slack, np.abs(value))
-    relative = np.where(rim > 1e-3 * mass, np.inf, np.where(size > 0, slack / size, 0))
+    relative = np.where(diverges, np.inf, np.where(size > 0, slack / size, 0))
     return Logged(top + np.log(size), np.sign(value), relative), panels
 
 
@@ -127,10 +134,10 @@ def _first_panels(cuts: Cuts) -> F64:
     return np.concatenate([panels, inner])
 
 
-def _place(panels: F64, jitter: F64 | float = 0.0) -> tuple[F64, F64]:
+def _place(panels: F64) -> tuple[F64, F64]:
     """The nodes, one row a panel, and the logarithms of dx/du for u in [-1, 1]."""
     origin, scale, bend, start, stop = (panels[:, k, None] for k in (_ORIGIN, _SCALE, _BEND, _START, _STOP))
-    t = (start + stop) / 2 + (stop - start) / 2 * (_NODES + jitter)
+    t = (start + stop) / 2 + (stop - start) / 2 * _NODES
     log_slope = np.log(np.abs(scale) * (stop - start) / 2) + np.zeros(len(_NODES))
     bent = panels[:, _BEND] != 0
     exponent = bend[bent] * np.sinh(t[bent])
@@ -144,11 +151,9 @@ def _estimate(integrand: Integrand, panels: F64) -> _Estimates:
     owner = np.repeat(panels[:, _OWNER].astype(np.int64), len(_NODES))
     log, sign, noise = (np.broadcast_to(part, x.size).reshape(x.shape) for part in integrand(owner, x.ravel()))
     # Floats run out before the range does: at a singular end, and far out in a tail. What lies beyond is the rim.
-    gap = np.abs(x - panels[:, _ORIGIN, None])
-    bend = panels[:, _BEND, None]
-    unusable = ~(log < np.inf)
-    spoilt = (bend == 1) & (unusable | ((noise > 0.01) & (log > -1e9)))
-    lost = spoilt | ((bend == -1) & (gap <= EPSILON * np.abs(x))) | (unusable & ((bend != 0) | (log == np.inf)))
+    bend, gap = panels[:, _BEND, None], np.abs(x - panels[:, _ORIGIN, None])
+    noise = np.minimum(noise, 1e6) + np.where(bend == -1, EPSILON * np.abs(x) / gap, 0)
+    lost = (log == np.inf) | ((bend != 0) & (np.isnan(log) | ((noise > 0.1) & (log > -1e9))))
     log = np.where(lost, -np.inf, log + log_slope)
     top = np.maximum(log.max(axis=1, initial=-np.inf), -1e300)
     sizes = np.exp(log - top[:, None])
@@ -157,8 +162,19 @@ def _estimate(integrand: Integrand, panels: F64) -> _Estimates:
     roughness = np.abs(values - value[:, None] / 2) @ _KRONROD
     difference = np.abs(value - values @ _GAUSS)
     error = np.where(roughness > 0, roughness * np.minimum(1, (200 * difference / roughness) ** 1.5), 0)
-    noise = np.minimum(noise, 1e6) + EPSILON * (4 + np.abs(log) + np.where(bend == -1, np.abs(x) / gap, 0))
-    last = (panels[:, _STOP] == panels[:, _REACH]) & (panels[:, _BEND] != 0)
-    edge = np.where(spoilt[:, -1], np.maximum(spoilt.argmax(axis=1) - 1, 0), -1)
-    rim = np.where(last | spoilt[:, -1], sizes[range(len(edge)), edge] * 2 / (panels[:, _STOP] - panels[:, _START]), 0)
-    return _Estimates(top, value, mass, error, np.where(sizes > 0, sizes * noise, 0) @ _KRONROD, rim)
+    noise = np.where(sizes > 0, sizes * (noise + EPSILON * (4 + np.abs(log))), 0) @ _KRONROD
+    return _Estimates(top, value, mass, error, noise, *_rim(panels, sizes, lost))
+
+
+def _rim(panels: F64, sizes: F64, lost: np.ndarray) -> tuple[F64, F64]:
+    """What lies past the last usable node if it decays as it did before, and the integrand there if it does not."""
+    rim, undamped = np.zeros((2, len(panels)))
+    (rows,) = np.nonzero((panels[:, _BEND] != 0) & ((panels[:, _STOP] == panels[:, _REACH]) | lost[:, -1]))
+    last = len(_NODES) - 1 - np.argmin(lost[rows, ::-1], axis=1)
+    pair = np.array([np.maximum(last - 2, 0), last])
+    half = (panels[rows, _STOP] - panels[rows, _START]) / 2
+    t = panels[rows, _START] + half * (1 + _NODES[pair])
+    before, at = sizes[rows, pair] / (half * np.cosh(t))  # for each factor of e in the distance from the origin
+    decay = np.log(before / at) / (np.sinh(t[1]) - np.sinh(t[0]))
+    rim[rows], undamped[rows] = 4 * at / np.fmax(np.fmin(decay, 1), 0.1), np.where(decay < 0.005, at, 0)
+    return rim, undamped
