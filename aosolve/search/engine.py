@@ -29,6 +29,7 @@ from aosolve.search.tries import compile_constraints
 from aosolve.search.values import SUM, Algebra
 
 SLICE_MOVES, SECONDS_PER_MOVE = 1_000_000, 6e-9
+CACHE_SHARE = 0.55  # of the memory; the counts or the circuit may take a third
 SECONDS_TO_START, SECONDS_PER_TERM = 2e-4, 1e-7
 
 
@@ -54,8 +55,7 @@ def prepare(space: Space, algebra: Algebra, settings: Settings, look_ahead: Look
     tree = space.tree
     tries, domains = compile_constraints(space.problem, settings)
     checks = plan_checks(tries, domains, tree.size, look_ahead)
-    share = 0.8 if algebra.counting or not algebra.literal.any() else 0.4  # the rest is for the counts or the circuit
-    cache = Cache.of(space, settings.i_bound, int(share * (settings.memory_bytes - tries.words.nbytes)))
+    cache = Cache.of(space, settings.i_bound, int(CACHE_SHARE * (settings.memory_bytes - tries.words.nbytes)))
     is_leaf = tree.end == np.arange(1, len(tree.end) + 1)
     is_plain = (algebra.operation == SUM) & (algebra.literal == 0) & (cache.live == 0) & (tree.size <= 64)
     return Search(

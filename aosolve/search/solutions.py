@@ -10,7 +10,7 @@ from aosolve.model.problem import Problem
 from aosolve.numbers.weight import ONE
 from aosolve.plan.ordering import find_order
 from aosolve.search.cache import Cache
-from aosolve.search.engine import SECONDS_PER_MOVE, SLICE_MOVES, prepare
+from aosolve.search.engine import CACHE_SHARE, SECONDS_PER_MOVE, SLICE_MOVES, prepare
 from aosolve.search.space import Space
 from aosolve.search.traversal import CHILD, FINISHED, LISTED, advance
 from aosolve.search.values import Algebra
@@ -33,7 +33,7 @@ def solutions(problem: Problem, settings: Settings, over: I32 | None = None) -> 
     n = len(space.tree.size)
     algebra = Algebra.of(space, Query(Task.SUM, over), problem.state_start())
     search = prepare(space, algebra, settings._replace(i_bound=0, backjump=True), "mac")._replace(
-        cache=Cache.of(space, settings.i_bound, settings.memory_bytes // 2, nogoods=True),
+        cache=Cache.of(space, settings.i_bound, int(CACHE_SHARE * settings.memory_bytes), nogoods=True),
         listed=np.empty(n * (1 + BATCH_STATES // n), np.int32),
     )
     resume, status = advance.bind(search, SLICE_MOVES), search.path.status
