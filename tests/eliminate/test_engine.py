@@ -225,6 +225,6 @@ def test_wide_steps_condition_further_where_plain_ones_fill_the_memory():
     plain = band(38, 18)
     wide = plain._replace(tables=plain.tables._replace(entries=plain.tables.entries**200))
     query, plan, runs = Query(Task.SUM), in_a_row(plain), [Run(), Run()]
-    answer(plain, query, plan, runs[0], memory_bytes=9 << 20)
-    assert_same(answer(wide, query, plan, runs[1], memory_bytes=9 << 20), answer(wide, query, plan))
+    answer(plain, query, plan, runs[0], memory_bytes=6 << 20)
+    assert_same(answer(wide, query, plan, runs[1], memory_bytes=6 << 20), answer(wide, query, plan))
     assert ["branches" in run.statistics for run in runs] == [False, True]
