@@ -64,6 +64,7 @@ def random_options(cnf, seed):
         nogoods=rng.choice([1, 5, 2000]),
         cache_bytes=rng.choice([0, 5000, 1 << 30, 1 << 30]),
         heat=rng.choice([0.02, 0.2, 1.0]),
+        tall=rng.choice([1, 16]),
         slice_steps=rng.choice([1000, 1_000_000]),
         guidance=rng.choice([0.0, 100.0, 1e6]),
         activity=rng.choice([0.0, 1.0, 100.0]),

@@ -9,7 +9,7 @@ from aosolve.jit import inline
 from aosolve.jit.bits import trailing_zeros
 from aosolve.learn import components
 from aosolve.learn.components import EXTENT, PAIRS, Graph
-from aosolve.learn.propagation import Implications, Trail
+from aosolve.learn.propagation import OPEN, Implications, Trail
 from aosolve.learn.tuning import Tuning
 
 SHOWN_FIRST = 2.0**40
@@ -69,6 +69,28 @@ def choose(scores: Scores, graph: Graph, component: I64) -> int:
     components.unload(graph, component)
     decay(scores, scores.tuning.decision_decay)
     return best
+
+
+@inline
+def next_open(
+    scores: Scores, graph: Graph, component: I64, truth: U8, place: int, by_activity: bool
+) -> tuple[int, int]:
+    """An open variable of the component, or 0: the most active, or the first from the pair at `place` on.
+
+    Also returns the place of a pair before which none is open.
+    """
+    best, k = 0, place
+    while k < component[EXTENT] and component[k] < graph.variable_words:
+        bits = component[k + 1]
+        while bits:
+            v = 64 * component[k] + trailing_zeros(bits)
+            bits &= bits - 1
+            if truth[2 * v] == OPEN and (best == 0 or scores.activity[v] > scores.activity[best]):
+                best = v
+                if not by_activity:
+                    return best, k
+        k += 2
+    return best, place
 
 
 @inline

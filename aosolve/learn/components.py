@@ -13,6 +13,7 @@ from aosolve.arrays import I32, I64, owners, starts
 from aosolve.jit import inline
 from aosolve.jit.bits import leading_zeros, popcount, trailing_zeros
 from aosolve.learn.formula import Formula
+from aosolve.learn.subsumption import triggers
 
 # A component is a stretch of words: this header, then its pairs in ascending order, the variables' first.
 EXTENT, VARIABLES, PAIRS = range(3)
@@ -36,7 +37,7 @@ class Sets(NamedTuple):
 
 class Graph(NamedTuple):
     neighbours: Sets  # of each node
-    satisfied: Sets  # for each literal: the clauses that hold it
+    satisfied: Sets  # for each literal: the clauses that it satisfies or makes redundant
     variable_words: int  # longer clause c is node 64 * variable_words + c
     live: I64  # one bit a node: the component at hand, and otherwise clear
     found: I64  # one bit a node, clear between uses
@@ -52,7 +53,10 @@ class Graph(NamedTuple):
         clause, words = owners(start) + 64 * variable_words, (nodes + 63) >> 6
         one, other = np.append(pairs[:, 0], literals) >> 1, np.append(pairs[:, 1] >> 1, clause)
         neighbours = Sets.of(nodes, np.append(one, other), np.append(other, one))
-        satisfied = Sets.of(2 * formula.variables, literals, clause)
+        trigger, redundant = triggers(start, literals, formula.variables)
+        satisfied = Sets.of(
+            2 * formula.variables, np.append(literals, trigger), np.append(clause, redundant + 64 * variable_words)
+        )
         live, found, found_words = (
             np.zeros(words, np.int64),
             np.zeros(words, np.int64),

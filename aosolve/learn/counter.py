@@ -70,7 +70,7 @@ class Counter:
 
     def done(self) -> float:
         """Takes a frame's two branches to cost the same, and a branch's parts to cost the square of their size."""
-        frames, depth = self.search.frames, min(int(self.search.tally[DEPTH]), 40)
+        frames, depth = self.search.frames, min(self.search.tally[search.HIDDEN] or self.search.tally[DEPTH], 40)
         begun, current, following, end = (
             frames.product[:depth],
             frames.component[1 : depth + 1],

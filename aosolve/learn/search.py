@@ -19,7 +19,7 @@ from aosolve.learn import analysis, branching, cache, components, nogoods, truth
 from aosolve.learn.analysis import DECIDED, Analysis
 from aosolve.learn.branching import Scores
 from aosolve.learn.cache import Cache
-from aosolve.learn.components import EXTENT, VARIABLES, Graph
+from aosolve.learn.components import EXTENT, PAIRS, VARIABLES, Graph
 from aosolve.learn.formula import Weights
 from aosolve.learn.nogoods import CRAMPED, PENDING, Store
 from aosolve.learn.propagation import ASSIGNED, LEVEL, NO_CONFLICT, VISITS, Implications, Trail, assign, propagate, undo
@@ -29,7 +29,10 @@ from aosolve.numbers import wide
 FORCED, FIRST, SECOND = range(3)  # Frames.branch
 UNSPLIT = -1  # Frames.child, until the branch has been propagated
 PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL = range(6)
-DEPTH, STEPS, DECISIONS, CONFLICTS, HITS, BACKJUMPS, HEAT, TALLIES = range(8)  # Search.tally
+
+# Search.tally. HIDDEN is the depth of the frame whose component has no shown variable, or 0.
+# CURSOR is how far that component is known to be assigned.
+DEPTH, STEPS, DECISIONS, CONFLICTS, HITS, BACKJUMPS, HEAT, HIDDEN, CURSOR, TALLIES = range(10)
 HEAT_UNIT, HEAT_MEMORY = 1024, 5  # the heat is a moving sum of the conflicts in the last 2**HEAT_MEMORY branches
 
 
@@ -99,7 +102,9 @@ def advance(search: Search, steps: int) -> int:
             nogoods.assert_pending(search.store, search.trail, frames.pending_mark[depth])
             conflict = propagate(search.trail, search.binary, search.store.watched, frames.trail_mark[depth])
             tally[HEAT] += HEAT_UNIT * (conflict != NO_CONFLICT) - (tally[HEAT] >> HEAT_MEMORY)
-            if conflict == NO_CONFLICT:
+            if conflict == NO_CONFLICT and tally[HIDDEN]:
+                _satisfy(search)
+            elif conflict == NO_CONFLICT:
                 _split(search, depth)
             elif search.trail.state[LEVEL] == 0:
                 return UNSATISFIABLE
@@ -126,11 +131,9 @@ def advance(search: Search, steps: int) -> int:
 
 
 @inline
-def _seeks_a_solution(search: Search, depth: int) -> bool:
-    """Amid conflicts, or where one solution is all that is wanted, looking for components does not repay its cost."""
-    first = search.trail.literals[search.frames.trail_mark[depth]]
-    hidden = search.frames.branch[depth] == FIRST and not search.goal.shown[first >> 1]
-    return hidden or search.tally[HEAT] > search.scores.tuning.heat * (HEAT_UNIT << HEAT_MEMORY)
+def _is_hot(tally: I64, share: float) -> bool:
+    """Whether more than that share of the recent branches ended in conflict."""
+    return tally[HEAT] > share * (HEAT_UNIT << HEAT_MEMORY)
 
 
 @inline
@@ -152,7 +155,7 @@ def _split(search: Search, depth: int) -> None:
     end = frames.child[depth] = frames.product[depth] + values.room(parent[VARIABLES])
     place = parent[EXTENT] - 2
     tally[STEPS] += 10 + (parent[EXTENT] >> 1)
-    if left > search.scores.tuning.tiny and _seeks_a_solution(search, depth):
+    if left > search.scores.tuning.tiny and _is_hot(tally, search.scores.tuning.heat):  # it would not split
         components.write_rest(graph, 0, left, parent, stack[end:])
         end, left = end + stack[end + EXTENT], 0
     while left:
@@ -201,15 +204,40 @@ def _count_child(search: Search, depth: int) -> None:
         cache.insert(search.cache, child, value, 50)
         values.multiply(product, value, search.scratch)
         return
-    tally[DEPTH] = depth = depth + 1
+    depth += 1
     frames.component[depth], frames.total[depth] = place, frames.end[depth - 1]
     frames.product[depth] = frames.total[depth] + values.room(child[VARIABLES])
-    frames.pending_mark[depth], frames.began[depth] = search.store.state[PENDING], tally[STEPS]
+    frames.began[depth] = tally[STEPS]
     values.put(value, 0.0, 0, 0)
     v = branching.choose(search.scores, search.graph, child)
     tally[STEPS] += child[VARIABLES] >> 1
+    if not search.goal.shown[v]:
+        tally[HIDDEN], tally[CURSOR] = depth, PAIRS
+    _open(search, v)
+
+
+@inline
+def _satisfy(search: Search) -> None:
+    """One solution settles a component without shown variables, so its frames neither split it nor use the cache."""
+    frames, trail, tally, top = search.frames, search.trail, search.tally, search.tally[HIDDEN]
+    component, careful = search.stack[frames.component[top] :], _is_hot(tally, 0.02)
+    v, tally[CURSOR] = branching.next_open(search.scores, search.graph, component, trail.truth, tally[CURSOR], careful)
+    tally[STEPS] += 10 + careful * (component[VARIABLES] >> 2)
+    if v:
+        _open(search, v)
+    else:
+        values.put(search.stack[frames.product[top] :], 1.0, 0, int(search.goal.counted))
+        trail.state[LEVEL] = trail.level[trail.literals[frames.trail_mark[top]] >> 1]
+        tally[DEPTH], tally[HIDDEN], frames.child[top] = top, 0, frames.end[top]
+
+
+@inline
+def _open(search: Search, v: int) -> None:
+    search.tally[DEPTH] += 1
     search.trail.state[LEVEL] += 1
-    _decide(frames, search.trail, search.cache, tally, FIRST, branching.first_literal(search.scores, search.trail, v))
+    search.frames.pending_mark[search.tally[DEPTH]] = search.store.state[PENDING]
+    literal = branching.first_literal(search.scores, search.trail, v)
+    _decide(search.frames, search.trail, search.cache, search.tally, FIRST, literal)
 
 
 @inline
@@ -273,4 +301,6 @@ def _jump_back(frames: Frames, trail: Trail, known: Cache, stack: I64, tally: I6
         undo(trail, frames.trail_mark[depth])
         frames.branch[depth], frames.child[depth] = FORCED, UNSPLIT
     cache.withdraw(known, frames.cache_mark[depth])
-    tally[DEPTH] = depth
+    tally[DEPTH], tally[CURSOR] = depth, PAIRS
+    if depth < tally[HIDDEN]:
+        tally[HIDDEN] = 0
