@@ -6,7 +6,7 @@ import numpy as np
 
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task, within
 from aosolve.model.problem import Problem
-from aosolve.numbers.weight import ZERO, Weight
+from aosolve.numbers.weight import Weight
 from aosolve.plan.ordering import find_order
 from aosolve.search import branch_and_bound
 from aosolve.search.mini_buckets import SUMMED, MiniBuckets, logarithms
@@ -16,7 +16,7 @@ from aosolve.simplify.reduction import reordered
 
 TOTAL_ENTRIES = 1 << 25  # that the mini-buckets may have together, which takes about a second
 SEARCH_SECONDS = 0.3
-ROUNDING = 1e-12  # relative to the log2 weight, and far above what the arithmetic loses
+ROUNDING = 1e-13  # relative to the sum of the tables' magnitudes, and far above what the arithmetic loses
 
 
 def bounds(problem: Problem, settings: Settings) -> Steps[tuple[Weight, Weight]]:
@@ -39,10 +39,8 @@ def bounds(problem: Problem, settings: Settings) -> Steps[tuple[Weight, Weight]]
             lower = float((yield from buckets.eliminate(log_tables, treatment))[-1])
         elif proved:
             upper = -math.inf
-    lifted = reduction.lift(Answer(_widened(lower, -1), bound=_widened(upper, 1)))
+    magnitudes = np.maximum.reduceat(np.abs(np.nan_to_num(log_tables, neginf=0)), problem.tables.entry_start[:-1])
+    margin = ROUNDING * (1 + magnitudes.sum() + np.log2(problem.sizes).sum())
+    lifted = reduction.lift(Answer(Weight.of_log2(lower - margin), bound=Weight.of_log2(upper + margin)))
     assert lifted.weight is not None and lifted.bound is not None
     return lifted.weight, lifted.bound
-
-
-def _widened(log2: float, direction: int) -> Weight:
-    return ZERO if log2 == -math.inf else Weight.of_log2(log2 + direction * ROUNDING * (1 + abs(log2)))

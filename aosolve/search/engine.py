@@ -34,6 +34,7 @@ SECONDS_TO_START, SECONDS_PER_TERM = 2e-4, 1e-7
 
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run, look_ahead: LookAhead = "fc") -> Steps[Answer]:
+    run.statistics |= {"nodes": 0, "dead_ends": 0}
     with run.phase("plan"):
         order = yield from find_order(problem.sizes, problem.scopes(), settings, searched_first(query))
         space = Space.of(problem, order, settings.space == "or")

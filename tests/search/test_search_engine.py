@@ -176,7 +176,8 @@ def test_samples_follow_the_weights():
     assert sum((drawn[x] - mean) ** 2 / mean for x, mean in expected.items()) < 2.5 * len(found)
 
 
-def test_the_share_done_is_about_right_halfway():
+def test_the_share_done_is_about_right_halfway(monkeypatch):
+    monkeypatch.setattr("aosolve.search.engine.SLICE_MOVES", 2000)
     slices = []
     finish(solve(generated("N=40,K=2,C=40,S=3,t=100", 1), COUNT, Settings(i_bound=0), Run()), slices.append)
     estimates = [step.done for step in slices if step.done is not None]
