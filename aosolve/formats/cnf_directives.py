@@ -116,7 +116,7 @@ class Directives:
         lines, is_mcc_2020 = self.lines[styles[0]], self.lines["header"][0].fields[0] == b"wcnf"
         if styles == ["weights"]:
             weights = self._in_pairs(lines, n)
-        elif styles == ["w"] and not is_mcc_2020 and not any(line.fields[:1] < [b"."] for line in lines):
+        elif styles == ["w"] and not is_mcc_2020 and not any(fields and b"-" in fields[0] for _, fields in lines):
             weights = self._by_literal(lines, n, unlisted=0.5, is_cachet=True)
         else:
             weights = self._by_literal(lines, n, unlisted=1.0, is_cachet=False)
