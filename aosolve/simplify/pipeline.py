@@ -1,5 +1,7 @@
 """The cheap simplifications that `auto` makes before it plans."""
 
+import math
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -42,6 +44,10 @@ def as_tables(problem: Problem, query: Query, settings: Settings = DEFAULTS) -> 
     from aosolve.simplify.factorise import factorise
 
     reduction = unchanged(problem, query)
+    if is_projected(query):
+        from aosolve.simplify.projection import project_out
+
+        reduction = reduction.apply(project_out)
     if problem.sizes.max(initial=0) > 2:
         reduction = reduction.apply(tabulate_small)
     reduction = reduction.apply(partial(chain, most_entries=8, exclusions=True))
@@ -106,10 +112,7 @@ def drop_unmentioned(problem: Problem, query: Query) -> Reduction:
     summed = problem.sizes[free & (~asked if query.task is Task.MAXIMUM else asked | (not is_projected(query)))]
     alive = (~loose).astype(np.uint8)
     alive[problem.state_start()[:-1]] = 1
-    count = 1
-    if is_counted(query):
-        for size, times in zip(*np.unique(summed, return_counts=True)):
-            count *= int(size) ** int(times)
+    count = math.prod(size**times for size, times in Counter(summed.tolist()).items()) if is_counted(query) else 1
     reduction = restrict(problem, query, alive).scaled(product(summed.astype(np.float64)), count)
     if query.task is not Task.MARGINALS:
         return reduction

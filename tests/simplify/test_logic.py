@@ -3,13 +3,14 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from aosolve.engine import Query, Settings, Task, finish
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
+from aosolve.simplify import projection
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.logic.pipeline import deepen, preprocess
 from aosolve.simplify.logic.probing import probe, vivify
@@ -105,3 +106,21 @@ def test_sweeping_finds_a_backbone_that_propagation_misses():
 def test_hidden_variables_that_the_projection_defines_are_shown():
     problem = formula([[-3, 1], [-3, 2], [3, -1, -2], [3, 4]])
     assert run("show_defined", problem, Query(Task.COUNT, np.array([0, 1], np.int32))).query.over.tolist() == [0, 1, 2]
+
+
+@given(seeds, seeds, st.sampled_from(["projected count", "projected sum"]))
+def test_projecting_out_keeps_the_answer(seed, subset_seed, kind):
+    problem = random_formula(seed)
+    query = QUERIES[kind](random_subset(problem, subset_seed))
+    reduction = absorb(problem, query).apply(projection.project_out)
+    assume(np.prod(reduction.problem.sizes, dtype=float) < 3000)
+    check_reduction(problem, query, reduction)
+
+
+@pytest.mark.parametrize(("steps", "removed"), [(10**5, True), (5123, False)])
+def test_hidden_variables_go_unless_the_work_runs_out(monkeypatch, steps, removed):
+    monkeypatch.setattr(projection, "STEPS", steps)
+    problem, query = formula([[1, 4], [-4, 2, 5], [-5, 3], [-4, -3]]), Query(Task.COUNT, np.arange(3, dtype=np.int32))
+    reduction = absorb(problem, query).apply(projection.project_out)
+    assert (reduction.query.over is None) == removed
+    check_reduction(problem, query, reduction)
