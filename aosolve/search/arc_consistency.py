@@ -8,7 +8,7 @@ from aosolve.arrays import I32, I64, U8, group, owners
 from aosolve.jit import inline, routine
 from aosolve.search.look_ahead import Checks, next_state
 from aosolve.search.space import ROOT
-from aosolve.search.tries import DEAD, Tries, follow, width
+from aosolve.search.tries import DEAD, Tries, bit, follow, width
 
 TRAILED, QUEUED, VISITS = range(3)  # the items of `Arcs.tally`
 
@@ -63,7 +63,7 @@ def undo(arcs: Arcs, v: int) -> None:
 @routine
 def propagate(arcs: Arcs, tries: Tries, v: int, state: int) -> bool:
     """Assign v, and tell whether every domain then keeps a state. The root's assignment revises every constraint."""
-    arcs.supported[arcs.slot[v] + (state >> 6)] = 1 << (state & 63)
+    arcs.supported[arcs.slot[v] + (state >> 6)] = bit(state)
     consistent = _keep_supported(arcs, v)
     for c in range(len(arcs.pending) if v == ROOT else 0):
         _schedule(arcs, c)
@@ -143,7 +143,7 @@ def _find_supports(arcs: Arcs, tries: Tries, first: int, end: int) -> None:
                 reached |= word
             while reached and marked < level:
                 state = arcs.cursor[marked]
-                arcs.supported[arcs.slot[tries.var[marked]] + (state >> 6)] |= 1 << (state & 63)
+                arcs.supported[arcs.slot[tries.var[marked]] + (state >> 6)] |= bit(state)
                 marked += 1
             level -= 1
             continue

@@ -87,11 +87,11 @@ def _choose_keys(context: Contexts, sizes: I32, keys: Forms, guard: I32, tables:
         for taken in range(context.deepest.start[v + 1] - context.deepest.start[v]):
             u = context.deepest.var[context.deepest.start[v] + taken]
             spans_u = context.solved_once and context.size[v] - taken == context.size[u] + 1
-            if spans_u or taken == context.most or stride > MOST_KEYS // sizes[u]:
+            if spans_u or taken == context.most or stride > MOST_KEYS // int(sizes[u]):
                 guard[v] = u
                 break
             keys.var[end], keys.stride[end] = u, stride
-            stride *= sizes[u]
+            stride *= int(sizes[u])
             end += 1
         keys.start[v + 1], tables[v * TABLE + KEYS] = end, stride
 

@@ -17,6 +17,7 @@ from aosolve.model.problem import Problem
 from aosolve.numbers.random import random_below, random_float
 from aosolve.plan.pseudo_tree import contexts
 from aosolve.search.space import ROOT, Space
+from aosolve.search.tries import bit
 
 VISIT_COST = 1.5  # of an OR node, with its lookup, against 1 for an AND node
 LEAST_BITS = 0.01  # a constraint that rules out less is ignored
@@ -128,12 +129,12 @@ def anneal(shape: Shape, moves: int, hot: float, cold: float, random: I64) -> fl
 
 @inline
 def _has(rows: I64, row: int, v: int) -> bool:
-    return rows[row + (v >> 6)] >> (v & 63) & 1 != 0
+    return rows[row + (v >> 6)] & bit(v) != 0
 
 
 @inline
 def _flip(rows: I64, row: int, v: int) -> None:
-    rows[row + (v >> 6)] ^= 1 << (v & 63)
+    rows[row + (v >> 6)] ^= bit(v)
 
 
 @inline

@@ -13,7 +13,7 @@ import numpy as np
 from aosolve.arrays import F64, I32, I64, flatten, join_starts, lengths, owners, select
 from aosolve.engine import Settings, require_memory
 from aosolve.jit import inline, kernel, routine
-from aosolve.jit.bits import popcount, quotient
+from aosolve.jit.bits import multiply_low, popcount, quotient
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.search.space import ROOT, Forms, domain_starts
@@ -50,12 +50,18 @@ def width(size: int) -> int:
 
 
 @inline
+def bit(index: int) -> int:
+    """The word of a bit set that holds this member alone."""
+    return multiply_low(1, 1 << int(index & 63))
+
+
+@inline
 def follow(tries: Tries, level: int, node: int, state: int) -> int:
     node += 2 * (state >> 6)
-    present, bit = tries.words[node], 1 << (state & 63)
+    present, member = tries.words[node], bit(state)
     child, otherwise = tries.words[node + 1], tries.otherwise[level]
-    child += popcount(present & ~-bit) * tries.spacing[level]
-    return child if present & bit else otherwise
+    child += popcount(present & ~multiply_low(member, -1)) * tries.spacing[level]
+    return child if present & member else otherwise
 
 
 def compile_constraints(problem: Problem, settings: Settings) -> tuple[Tries, I64]:
@@ -113,7 +119,7 @@ def _build(tries: Tries, tuples: Tuples, clauses: Clauses, sizes: I32, free: int
     for level in range(tries.start[len(tuples.rows)], len(tries.var)):
         size = sizes[tries.var[level]]
         for state in range(size):
-            tries.words[used + 2 * (state >> 6)] |= int(clauses.truth[tuples.place[level] + state]) << (state & 63)
+            tries.words[used + 2 * (state >> 6)] |= bit(state) if clauses.truth[tuples.place[level] + state] else 0
             tries.words[used + 2 * (state >> 6) + 1] = free
         tries.node[level] = used
         used += 2 * width(size)
@@ -135,7 +141,7 @@ def _insert_rows(tries: Tries, tuples: Tuples, c: int, sizes: I32, used: int, re
         for row in range(tuples.rows[c]):
             if reached[row] != DEAD:
                 state = _state_in(tuples, c, row, level, size, end - first)
-                tries.words[reached[row] + 2 * (state >> 6)] |= 1 << (state & 63)
+                tries.words[reached[row] + 2 * (state >> 6)] |= bit(state)
         if level + 1 == end:
             break
         tries.spacing[level], level_end = 2 * width(sizes[tries.var[level + 1]]), used
@@ -162,7 +168,7 @@ def _initial_domains(tries: Tries, sizes: I32, slot: I64, domains: I64) -> None:
     for v in range(len(sizes)):
         for w in range(width(sizes[v])):
             left = sizes[v] - 64 * w
-            domains[slot[v] + w] = -1 if left >= 64 else ~(-1 << left)
+            domains[slot[v] + w] = -1 if left >= 64 else ~(-1 << int(left))
     for c in range(len(tries.start) - 1):
         level = tries.start[c]
         if tries.start[c + 1] == level:
