@@ -49,6 +49,11 @@ def banded(clauses):
     formula(n + 8, [[hidden[a] * a, random.choice((b, -b)), random.choice((c, -c))] for a, b, c in scopes])
 
 
+def one_family(entries):
+    parents = entries.bit_length() - 2
+    belief_network(2, [*[[]] * parents, range(parents)])
+
+
 def long_clause(n):
     chain(n)
     formula(n, [range(1, n + 1)])
@@ -79,7 +84,8 @@ THOUSANDS = 1000, 10_000, 100_000
 # What grows, its three sizes, how the input is made, and the commands. {n} is the size.
 SHAPES = [
     ("variables", THOUSANDS, chain, [
-        *(f"{task} {MIXED}" for task in ("cpe", "pr", "mar", "mpe", "mmap --over x0,x1", "sample", "solutions -n 1", "info")),
+        *(f"{task} {MIXED}" for task in ("cpe", "pr", "mar", "mpe", "mmap --over x0,x1", "sample", "solutions -n 1")),
+        f"info {MIXED}",
         f"cpe -a ao-fc {MIXED}", f"cpe -a ao-learn {MIXED}", f"cpe -a elim-cpe {MIXED}", "count f.cnf",
         "independent net.uai --x x0 --y x900", "convert net.uai -o out.bif", "mar out.bif",
         "generate N={n},K=2,R=2,P=2,C=100,S=3,t=80 -o made",
@@ -90,7 +96,7 @@ SHAPES = [
     ("literals of a clause", THOUSANDS, long_clause, [f"cpe {MIXED}", f"mar {MIXED}", f"cpe -a ao-fc {MIXED}"]),
     ("entries, by domain size", (10_000, 160_000, 1_600_000), lambda n: chain(10, math.isqrt(n // 10)),
         [f"{task} net.uai -e net.evid" for task in ("pr", "mar", "mpe", "pr -a ao-fc")]),
-    ("entries, by arity", (2**12, 2**17, 2**21), lambda n: belief_network(2, [*[[]] * (k := n.bit_length() - 2), range(k)]),
+    ("entries, by arity", (2**12, 2**17, 2**21), one_family,
         [f"{task} net.uai -e net.evid" for task in ("pr", "mar", "mpe", "pr -a ao-fc")]),
     ("evidence rows", THOUSANDS, evidence_rows, ["pr net.uai -e net.evid", "mar net.uai -e net.evid"]),
     ("questions", THOUSANDS, lambda n: evidence_rows(1), [
@@ -100,7 +106,8 @@ SHAPES = [
     ("rows of output", THOUSANDS, lambda n: evidence_rows(1), ["sample net.uai -n {n}", "solutions net.uai -n {n}"]),
     ("runs", (100, 1000, 10_000), lambda n: None,
         ["sweep --task count N=8,K=2,C=4,S=3,t=80 --seeds {n} -a ao-fc -o runs.jsonl", "report runs.jsonl"]),
-    ("continuous nodes", (20, 200, 2000), gaussians, ["hybrid query h.toml X0 --observe X{last}=1", "reverse h.toml X0:X1"]),
+    ("continuous nodes", (20, 200, 2000), gaussians,
+        ["hybrid query h.toml X0 --observe X{last}=1", "reverse h.toml X0:X1"]),
 ]  # fmt: skip
 
 

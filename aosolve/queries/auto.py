@@ -93,20 +93,24 @@ class Portfolio(Race):
 
         formula = simplified.apply(encode)
         formula = formula.then((yield from preprocess(formula.problem, formula.query, self.settings)))
-        learning = self.enter(self.engine("learning", formula, share, memory))
-        deepening = Contender("preprocess", lambda _: self.deepen(formula, learning, memory), 0.7 * share)
+        first = self.enter_counters(formula, share, memory)
+        deepening = Contender("preprocess", lambda _: self.deepen(formula, first, memory), 5 * share)
         self.enter(deepening, FIRST_LOOK_SECONDS / share)
 
-    def deepen(self, formula: Reduction, learning: Contender, memory: float) -> Steps[None]:
-        from aosolve.queries.elimination import Elimination
+    def deepen(self, formula: Reduction, counters: list[Contender], memory: float) -> Steps[None]:
+        """It has a large share, since it soon gives up where it proves nothing."""
         from aosolve.simplify.logic.pipeline import deepen
 
-        step = yield from deepen(formula.problem, formula.query, self.settings, DEEPENING_SECONDS)
-        deepened = formula.then(step)
+        deepened = formula.then((yield from deepen(formula.problem, formula.query, self.settings, DEEPENING_SECONDS)))
         if _extent(deepened) < WORTH_A_RESTART * _extent(formula):
-            self.withdraw(learning)
-            self.enter(self.engine("learning", deepened, learning.share, memory))
-        self.enter(Elimination(deepened, self.settings, learning.share / 2))
+            self.withdraw(*counters)
+            self.enter_counters(deepened, counters[0].share, memory)
+
+    def enter_counters(self, formula: Reduction, share: float, memory: float) -> list[Contender]:
+        from aosolve.queries.elimination import Elimination
+
+        learning = self.enter(self.engine("learning", formula, share, memory))
+        return [learning, self.enter(Elimination(formula, self.settings, share / 2), FIRST_LOOK_SECONDS / 2 / share)]
 
 
 def _extent(reduction: Reduction) -> int:

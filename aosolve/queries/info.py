@@ -20,6 +20,7 @@ from aosolve.simplify.evidence import absorb
 from aosolve.simplify.reduction import reordered
 
 PLANNING_SECONDS = 1.0
+CERTAIN_SECONDS = 0.05  # a quicker elimination is over before a search gets its turn
 MOST_LISTED_CONTEXT_ENTRIES = 100_000
 
 
@@ -50,26 +51,24 @@ def describe(network: Network, question: Question, with_bounds: bool, asking: As
 def forecast(problem: Problem, query: Query, settings: Settings) -> Steps[dict[str, Any]]:
     """What `auto` would do. Only elimination's cost can be known beforehand, so a search may well beat it."""
     reduction = absorb(problem, query)
-    portfolio, plan = auto.Portfolio(reduction, settings, Run()), None
-    while stages := [each for each in portfolio.field if each.name in ("simplify", "preprocess")]:
-        yield cast(Progress, portfolio.advance(stages[0]))
-    for each in portfolio.field:
-        if isinstance(each, Elimination):
-            try:
-                yield from within(each.planning(), PLANNING_SECONDS)
-                plan = min(plan or each.planner.best, each.planner.best, key=lambda plan: plan.seconds)
-            except Stopped as stop:
-                stop.raise_if_final()
-    names = dict.fromkeys(contender.name for contender in portfolio.field)
-    method = "a race between " + ", ".join(names) if len(names) > 1 else "".join(names)
-    known = plan is not None and plan.seconds < math.inf
-    if plan and plan.seconds < auto.FIRST_LOOK_SECONDS:
+    portfolio = auto.Portfolio(reduction, settings, Run())
+    while not (planned := [each for each in portfolio.field if isinstance(each, Elimination)]):
+        yield cast(Progress, portfolio.advance(next(each for each in portfolio.field if each.name not in auto.ENGINES)))
+    seconds = peak_bytes = None
+    try:
+        yield from within(planned[0].planning(), PLANNING_SECONDS)
+        if (plan := planned[0].planner.best).seconds < math.inf:
+            seconds, peak_bytes = plan.seconds, int(plan.peak_bytes)
+    except Stopped as stop:
+        stop.raise_if_final()
+    names = dict.fromkeys(each.name.replace("preprocess", "learning") for each in portfolio.field)
+    if auto.is_tiny(reduction.problem, query):
+        method = "search"
+    elif len(names) == 1 or (portfolio.field[0] is planned[0] and seconds is not None and seconds < CERTAIN_SECONDS):
         method = "elimination"
-    return {
-        "method": "search" if auto.is_tiny(reduction.problem, query) else method,
-        "predicted_seconds": plan.seconds if plan and known else None,
-        "predicted_memory_bytes": int(plan.peak_bytes) if plan and known else None,
-    }
+    else:
+        method = f"a race between {', '.join(names)}"
+    return {"method": method, "predicted_seconds": seconds, "predicted_memory_bytes": peak_bytes}
 
 
 def sizes(network: Network) -> dict[str, Any]:
