@@ -92,7 +92,7 @@ SHAPES = [
         ("Python `mar()`", python("model.constrain('f.cnf').mar().marginals")),
     ]),
     ("variables of a `.csp`", (300, 3000, 30_000), expressions, ["count f.csp"]),
-    ("clauses", (10_000, 100_000, 1_000_000), banded, ["count f.cnf", "info f.cnf"]),
+    ("clauses", (10_000, 100_000, 1_000_000), banded, ["pr f.cnf", "count f.cnf", "info f.cnf"]),
     ("literals of a clause", THOUSANDS, long_clause, [f"cpe {MIXED}", f"mar {MIXED}", f"cpe -a ao-fc {MIXED}"]),
     ("entries, by domain size", (10_000, 160_000, 1_600_000), lambda n: chain(10, math.isqrt(n // 10)),
         [f"{task} net.uai -e net.evid" for task in ("pr", "mar", "mpe", "pr -a ao-fc")]),

@@ -1,7 +1,7 @@
 """The names of variables and of their states."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Variables:
         return f"x{v}" if self.given_names is None else self.given_names[v]
 
     def states(self, v: int) -> Sequence[str]:
-        return list(map(str, range(self.sizes[v]))) if self.given_states is None else self.given_states[v]
+        return numerals(self.sizes[v]) if self.given_states is None else self.given_states[v]
 
     def spell(self, states: I32, over: Sequence[int]) -> dict[str, str]:
         """Some variables of a complete assignment, by name."""
@@ -57,6 +57,11 @@ def true_state(states: Sequence[str]) -> int | None:
     names = [state.casefold() for state in states]
     chosen = [k for k, name in enumerate(names) if name in ("true", "yes") or (name == "1" and "0" in names)]
     return chosen[0] if len(names) == 2 and len(chosen) == 1 else None
+
+
+@lru_cache(64)
+def numerals(size: int) -> Sequence[str]:
+    return tuple(map(str, range(size)))
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
