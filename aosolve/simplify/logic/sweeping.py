@@ -46,9 +46,9 @@ def _observe(seen: _Witnesses, model: U8) -> None:
         seen.needed[last >> 1] |= true == 1
     salt = 0
     for v in range(len(model)):
-        salt = mix(salt + model[v] + 1)
+        salt = mix(salt ^ (int(model[v]) + 1))
     for v in range(len(model)):
-        seen.signature[v] += salt if model[v] != seen.first[v] else 0
+        seen.signature[v] ^= salt if model[v] != seen.first[v] else 0
         seen.flippable[v] |= not seen.needed[v]
         seen.needed[v] = 0
 
