@@ -29,7 +29,7 @@ class Supports(NamedTuple):
 class Compact(NamedTuple):
     scope_start: I64
     variable: I32  # by column
-    tuples: I32  # relation r has the words tuples[r]:tuples[r + 1] of `bits`
+    tuples: I64  # relation r has the words tuples[r]:tuples[r + 1] of `bits`
     seen: I32  # by column: where in `bits` its domain stands, as the possible tuples last took it into account
     bits: I64
     scratch: I64
@@ -56,7 +56,7 @@ class Compact(NamedTuple):
         return Compact(
             relations.scope_start,
             variable.astype(np.int32),
-            tuples.astype(np.int32),
+            tuples,
             (tuples[-1] + seen).astype(np.int32),
             bits,
             np.zeros(tuples[-1], np.int64),
