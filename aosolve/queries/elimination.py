@@ -8,6 +8,9 @@ from aosolve.simplify.pipeline import as_tables
 from aosolve.simplify.reduction import Reduction, reordered
 
 TURN_SECONDS = 0.002
+ANNEALED_SECONDS = (
+    0.04  # until then a prediction says little: annealing can gain a factor of a million on a greedy plan
+)
 
 
 class Elimination(Contender):
@@ -19,7 +22,7 @@ class Elimination(Contender):
 
     @property
     def remaining(self) -> float | None:
-        return self.predicted
+        return self.predicted if self.plan or self.spent > ANNEALED_SECONDS else None
 
     @property
     def leap(self) -> float | None:
