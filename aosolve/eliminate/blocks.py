@@ -13,6 +13,7 @@ from aosolve.arrays import I64
 from aosolve.eliminate.axes import Axes
 from aosolve.eliminate.lanes import MOST_TURNS, Offsets, take_turns
 from aosolve.jit import inline, routine
+from aosolve.jit.simd import LANES
 
 BATCH, ROW, COLUMN, DEPTH = range(4)
 MOST_ROWS, MOST_COLUMNS, MOST_DEPTH = 128, 64, 64
@@ -50,16 +51,32 @@ def _group(axes: Axes, axis: int, tiled: bool) -> int:
 
 
 @routine
+def _count_turns(axes: Axes, number: int, turns: I64) -> None:
+    for group in range(4):
+        turns[group] = 1
+    for axis in range(number):
+        turns[_group(axes, axis, True)] *= axes.size[axis]
+
+
+@routine
+def should_spread(axes: Axes, number: int, groups: Groups) -> bool:
+    """Whether gathering each vector of the operands takes fewer cycles than folding each of the result."""
+    turns, lanes, folds = groups.full, 1, 1
+    _count_turns(axes, number, turns)
+    for axis in range(number):
+        taken = min(axes.size[axis], (LANES + lanes - 1) // lanes)
+        lanes, folds = lanes * taken, folds * (1 if axes.out[axis] else taken)
+    return folds > 1 and (3 * folds + 6) * folds * min(turns[ROW], turns[COLUMN]) > 24 * turns[DEPTH]
+
+
+@routine
 def shape_blocks(axes: Axes, number: int, groups: Groups, chunks: int, most_depth: int) -> bool:
     """Move each group's innermost turns out of the axes, which are left as the loops over blocks.
 
     Returns whether entries are used often enough to repay tiles. If not, the rows and columns join the batch.
     """
     full = groups.full
-    for group in range(4):
-        full[group] = 1
-    for axis in range(number):
-        full[_group(axes, axis, True)] *= axes.size[axis]
+    _count_turns(axes, number, full)
     tiled = full[ROW] > 2 and full[COLUMN] * full[DEPTH] > 2
     for group in range(DEPTH, BATCH - 1, -1):
         most = most_depth if group == DEPTH else MOST_COLUMNS if group == COLUMN else MOST_ROWS

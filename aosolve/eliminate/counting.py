@@ -29,10 +29,8 @@ def exact_count(estimate: Weight, layout: Layout, settings: Settings, run: Run) 
     error = (near * roundings >> 52) + 1
     primes, residues = _primes_beyond(2 * error), list[int]()
     while len(residues) < len(primes):
-        remaining = primes[len(residues) :]
-        residues += yield from _residues(
-            layout, remaining[: _side_by_side(layout, len(remaining), settings)], settings, run
-        )
+        number = _side_by_side(layout, len(primes) - len(residues), settings)
+        residues += yield from _residues(layout, primes[len(residues) :][:number], settings, run)
     count, modulus = near - error, 1  # then raised to the least number from there on that has the residues
     for prime, residue in zip(primes.tolist(), residues):
         count += modulus * ((residue - count % prime) * pow(modulus % prime, -1, prime) % prime)

@@ -3,6 +3,9 @@
 Those loops are cut into chunks of consecutive turns. Within a chunk, the entries of each table lie within one
 vector's length. So an operand's lanes are one load and one permutation, whichever of the variables it has, and lanes
 that fall on the same entry of the result are folded together by a few more.
+
+A backward pass may eliminate the innermost variables, and then folding can cost more than multiplying. The lanes of
+such a step are spread: they run along the result, and the operands are gathered from wherever their entries lie.
 """
 
 from typing import NamedTuple
@@ -65,10 +68,12 @@ def _fills_vectors(turns: int) -> bool:
 
 
 @routine
-def lay_lanes(axes: Axes, number: int, chunks: Chunks) -> int:
+def lay_lanes(axes: Axes, number: int, chunks: Chunks, spread: bool) -> int:
     """Take the fewest innermost turns that fill vectors well out of the axes. Returns the number of chunks."""
     offsets, turns = chunks.turns, 1
     for axis in range(number):
+        if spread and not axes.out[axis]:
+            continue
         size, most = axes.size[axis], MOST_TURNS // turns
         taken = LANES // turns if LANES % turns == 0 and size % (LANES // turns) == 0 else 2
         while taken < min(size, most) and not (_fills_vectors(turns * taken) and size % taken == 0):
@@ -81,7 +86,7 @@ def lay_lanes(axes: Axes, number: int, chunks: Chunks) -> int:
     chunk = begin = seen = 0
     while begin < turns:
         end = begin + 1
-        while end < min(turns, begin + LANES) and _within_reach(offsets, begin, end):
+        while end < min(turns, begin + LANES) and (spread or _within_reach(offsets, begin, end)):
             end += 1
         chunks.base.left[chunk] = _pattern(offsets.left[begin:end], chunks.left[chunk * LANES :])
         chunks.base.right[chunk] = _pattern(offsets.right[begin:end], chunks.right[chunk * LANES :])

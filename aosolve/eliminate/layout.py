@@ -73,33 +73,28 @@ def lay_out(problem: Problem, query: Query, plan: Plan, memory_bytes: float, cha
     phase = np.where(problem.sizes == 1, FIXED, np.where(is_outer, SECOND, FIRST)).astype(np.uint8)
     phase[plan.conditioned] = CONDITIONED
     algebras = (SUM, MAX) if query.task is Task.MAXIMUM else (MAX, SUM)
-    scopes = Scopes(tables.scope_start, tables.scope)
+    steady = problem.tables.number - changing if changing else tables.number
+    outline = Outline(problem.sizes, Scopes(tables.scope_start, tables.scope), pairs, phase, algebras, steady)
     while True:
         if (phase[~is_outer] == CONDITIONED).any():
             phase[phase == SECOND] = CONDITIONED
-        tree = grow_tree(
-            Outline(
-                problem.sizes,
-                scopes,
-                pairs,
-                phase,
-                algebras,
-                problem.tables.number - changing if changing else tables.number,
-            )
-        )
-        largest = tree.entries.max()
-        if largest * BYTES_AN_ENTRY <= max(memory_bytes, TRIFLING_BYTES):
-            wanted = np.empty(len(asked), np.uint8)
-            wanted[tree.rank] = asked & (query.task is Task.MARGINALS)
-            program = _leanest(tree, Demand(PASSES.get(query.task, NO_PASS), wanted), memory_bytes)
-            if arena_bytes(program) <= max(memory_bytes, TRIFLING_BYTES) or largest <= TRIFLING_ENTRIES:
-                break
+        tree = grow_tree(outline)
+        if program := _fitting_program(tree, query.task, asked, max(memory_bytes, TRIFLING_BYTES)):
+            break
         phase[_relieving_variable(tree, phase)] = CONDITIONED
     conditioned = (phase == CONDITIONED).nonzero()[0].astype(np.int32)
-    tables = _indicators(tables, query, asked)
-    return Layout(
-        tables, tree, program, conditioned[is_outer[conditioned]], conditioned[~is_outer[conditioned]], memory_bytes
-    )
+    outer, inner = conditioned[is_outer[conditioned]], conditioned[~is_outer[conditioned]]
+    return Layout(_indicators(tables, query, asked), tree, program, outer, inner, memory_bytes)
+
+
+def _fitting_program(tree: Tree, task: Task, asked: np.ndarray, memory_bytes: float) -> Program | None:
+    largest = tree.entries.max()
+    if largest * BYTES_AN_ENTRY > memory_bytes:
+        return None
+    wanted = np.empty(len(asked), np.uint8)
+    wanted[tree.rank] = asked & (task is Task.MARGINALS)
+    program = _leanest(tree, Demand(PASSES.get(task, NO_PASS), wanted), memory_bytes)
+    return program if arena_bytes(program) <= memory_bytes or largest <= TRIFLING_ENTRIES else None
 
 
 def _complete(problem: Problem, plan: Plan) -> tuple[Tables, I32]:

@@ -12,6 +12,8 @@ from aosolve.eliminate.trace import Trace
 from aosolve.engine import Answer, Progress, Query, Steps, Task
 from aosolve.numbers.weight import ZERO, Weight
 
+STATES_A_SLICE = 1 << 18
+
 
 class Tally:
     """Of the branches so far. A COUNT is tallied as a weight."""
@@ -39,7 +41,8 @@ class Tally:
     def gather(self, machine: Machine, value: Weight) -> Steps[None]:
         if self.query.task is Task.MAXIMUM:
             if value > self.weight:
-                self.weight, self.assignment = value, (yield from self._trace_back(machine))[0]
+                yield from machine.backward()
+                self.weight, self.assignment = value, self._traced(machine, slice(1))[0]
                 yield Progress(0.0, best=Answer(self.weight, assignment=self.assignment))
         elif value:
             before, self.weight = self.weight, self.weight + value
@@ -62,17 +65,19 @@ class Tally:
         if self.samples is None:
             self.samples = np.empty((self.query.samples, variables), np.int32)
         moved = (self.random.random(len(self.samples)) < share).nonzero()[0]
-        if len(moved):
-            machine.use_trace(Trace.room(variables, len(moved), self.random.integers(1 << 62, size=1)))
-            self.samples[moved] = yield from self._trace_back(machine)
-
-    def _trace_back(self, machine: Machine) -> Steps[I32]:
-        """One assignment a row."""
+        if not len(moved):
+            return
+        machine.use_trace(Trace.room(variables, len(moved), self.random.integers(1 << 62, size=1)))
         yield from machine.backward()
+        rows = STATES_A_SLICE // (variables + 1) + 1
+        for first in range(0, len(moved), rows):
+            self.samples[moved[first : first + rows]] = self._traced(machine, slice(first, first + rows))
+            yield Progress(3e-9 * min(rows, len(moved)) * variables)
+
+    def _traced(self, machine: Machine, rows: slice) -> I32:
+        """Assignments that the backward pass has made, one a row."""
         trace, rank = machine.ports.trace, self.layout.tree.rank
-        states = trace.states.reshape(len(rank), len(trace.context))[rank]
-        states += machine.ports.fixed[rank, None]
-        return states.T
+        return trace.states.reshape(len(rank), len(trace.context))[rank, rows].T + machine.ports.fixed[rank]
 
     @cached_property
     def marginal_places(self) -> np.ndarray:

@@ -21,6 +21,7 @@ from aosolve.eliminate.blocks import (
     enter_block,
     listed,
     shape_blocks,
+    should_spread,
 )
 from aosolve.eliminate.lanes import MOST_TURNS, Chunks, lay_lanes
 from aosolve.eliminate.scalar import clear_extremes
@@ -72,6 +73,7 @@ class Block(NamedTuple):
     left: int
     right: int
     begun: int  # a bit for each entry of a vector of the result that already holds some of its terms
+    spread: bool  # see `lanes`
 
 
 class Source(NamedTuple):
@@ -81,6 +83,7 @@ class Source(NamedTuple):
     rows: I64
     depths: I64
     pattern: I64
+    spread: bool
     ahead: int  # the distance to the strips that come next
 
 
@@ -88,7 +91,8 @@ class Source(NamedTuple):
 def contract_vectors(operation: Operation, scratch: Scratch, number: int, share: Share) -> None:
     """The left operand should be the larger."""
     axes, loops, chunks, groups, buffers = scratch
-    count = lay_lanes(axes, number, chunks)
+    spread = should_spread(axes, number, groups)
+    count = lay_lanes(axes, number, chunks, spread)
     tiled = shape_blocks(axes, number, groups, count, RESIDUE_DEPTH if len(operation.moduli) else MOST_DEPTH)
     number, layers, items = eliminated_first(axes, number, loops)
     # Where they all fit, each chunk has a panel of its own, which often serves the next block too.
@@ -101,8 +105,8 @@ def contract_vectors(operation: Operation, scratch: Scratch, number: int, share:
     for position in range(begin, end):
         enter_block(groups, loops)
         for chunk in range(count):
-            base, begun = chunks.base, chunks.written[chunk] if position % layers else chunks.shared[chunk]
-            block = Block(chunk, out + base.out[chunk], left + base.left[chunk], right + base.right[chunk], begun)
+            at, begun = chunks.base, chunks.written[chunk] if position % layers else chunks.shared[chunk]
+            block = Block(chunk, out + at.out[chunk], left + at.left[chunk], right + at.right[chunk], begun, spread)
             if not tiled:
                 _stream(operation, scratch, block)
                 continue
@@ -110,44 +114,52 @@ def contract_vectors(operation: Operation, scratch: Scratch, number: int, share:
             contents = (right * MOST_TURNS + chunk) * MOST_TURNS + groups.turns[BATCH] - 1
             if buffers.packed[own_panel * chunk] != contents:
                 buffers.packed[own_panel * chunk] = contents
-                _pack_right(operation, groups, chunks.right[chunk * LANES :], block.right, panel)
+                _pack_right(operation, groups, block, chunks.right[chunk * LANES :], panel)
             _run_tiles(operation, scratch, block, panel)
         out, left, right = turn(loops, number, out, left, right)
+
+
+@inline
+def _read(entries: F64, index: int, pattern: I64, spread: bool) -> simd.Vector:
+    return simd.gather(entries, index, pattern) if spread else simd.permute(simd.load(entries, index), pattern)
 
 
 @routine
 def _stream(operation: Operation, scratch: Scratch, block: Block) -> None:
     """A block that is all batch and depth, in which no vector is used twice."""
-    groups, offsets, tile = scratch.groups, scratch.groups.offsets, scratch.buffers.tile
-    left_pattern, right_pattern = (
-        scratch.chunks.left[block.chunk * LANES :],
-        scratch.chunks.right[block.chunk * LANES :],
-    )
+    groups, offsets, chunks, tile = scratch.groups, scratch.groups.offsets, scratch.chunks, scratch.buffers.tile
+    left_pattern, right_pattern = chunks.left[block.chunk * LANES :], chunks.right[block.chunk * LANES :]
     scale, turns = simd.broadcast(operation.scale), groups.turns[BATCH]
     for k in range(groups.turns[DEPTH]):
-        left, right = (
-            block.left + offsets.left[DEPTH * MOST_TURNS + k],
-            block.right + offsets.right[DEPTH * MOST_TURNS + k],
-        )
+        left = block.left + offsets.left[DEPTH * MOST_TURNS + k]
+        right = block.right + offsets.right[DEPTH * MOST_TURNS + k]
         for batch in range(turns):
-            a = simd.permute(simd.load(operation.left.entries, left + offsets.left[batch]), left_pattern)
-            b = simd.permute(simd.load(operation.right.entries, right + offsets.right[batch]), right_pattern)
-            term = simd.multiply(a, simd.multiply(b, scale))
-            simd.store(
-                tile, batch * LANES, _combine(simd.load(tile, batch * LANES), term, operation.maximise) if k else term
-            )
+            a = _read(operation.left.entries, left + offsets.left[batch], left_pattern, block.spread)
+            b = _read(operation.right.entries, right + offsets.right[batch], right_pattern, block.spread)
+            total = simd.multiply(a, simd.multiply(b, scale))
+            if k:
+                total = _combine(simd.load(tile, batch * LANES), total, operation.maximise)
+            simd.store(tile, batch * LANES, total)
     _write_tile(operation, scratch, block, block.out, offsets.out[:turns])
 
 
 @routine
-def _pack_right(operation: Operation, groups: Groups, pattern: I64, corner: int, panel: F64) -> None:
+def _pack_right(operation: Operation, groups: Groups, block: Block, pattern: I64, panel: F64) -> None:
     entries, scale, offsets, packed = operation.right.entries, simd.broadcast(operation.scale), groups.offsets.right, 0
     for batch in listed(groups, offsets, BATCH):
         for column in listed(groups, offsets, COLUMN):
             for depth in listed(groups, offsets, DEPTH):
-                vector = simd.permute(simd.load(entries, corner + batch + column + depth), pattern)
+                vector = _read(entries, block.right + batch + column + depth, pattern, block.spread)
                 simd.store(panel, packed, simd.multiply(vector, scale))
                 packed += LANES
+
+
+@routine
+def _gather_strips(source: Source, strips: F64) -> None:
+    for row in range(len(source.rows)):
+        for k in range(len(source.depths)):
+            vector = simd.gather(source.entries, source.rows[row] + source.depths[k], source.pattern)
+            simd.store(strips, k * STRIP + row * LANES, vector)
 
 
 @routine
@@ -164,11 +176,9 @@ def _run_tiles(operation: Operation, scratch: Scratch, block: Block, panel: F64)
         else:
             next_batch, next_row = (batch, row + ROWS) if row + ROWS < rows else (batch + 1, 0)
         ahead = left[next_batch] + left_rows[next_row] - left[batch] - left_rows[row] if strips_after else 0
-        entries, factors = (
-            operation.left.entries[block.left + left[batch] :],
-            panel[batch * columns * len(depths) * LANES :],
-        )
-        source = Source(entries, left_rows[row : row + ROWS], depths, pattern, ahead)
+        entries = operation.left.entries[block.left + left[batch] :]
+        source = Source(entries, left_rows[row : row + ROWS], depths, pattern, block.spread, ahead)
+        factors = panel[batch * columns * len(depths) * LANES :]
         corner, tile_rows = block.out + out[batch], out_rows[row : row + ROWS]
         for column in listed(groups, out, COLUMN):
             simd.prefetch_strip(operation.out.entries, corner + column, tile_rows)
@@ -183,13 +193,15 @@ def _run_tiles(operation: Operation, scratch: Scratch, block: Block, panel: F64)
 @inline
 def _multiply(source: Source, panel: F64, columns: int, buffers: Buffers, maximise: bool) -> None:
     """tile = strips × panel. The last group of columns may run past the panel, into columns that nobody reads."""
-    if columns == 1:
+    if source.spread:
+        _gather_strips(source, buffers.strips)
+    elif columns == 1:
         _multiply_columns(source, panel, buffers.strips, buffers.tile, 1, True, maximise)
     elif columns == 2:
         _multiply_columns(source, panel, buffers.strips, buffers.tile, 2, True, maximise)
     else:
         _multiply_columns(source, panel, buffers.strips, buffers.tile, 4, True, maximise)
-    for column in range(4, columns, 4):
+    for column in range(0 if source.spread else 4, columns, 4):
         factors = panel[column * len(source.depths) * LANES :]
         _multiply_columns(source, factors, buffers.strips, buffers.tile[column * STRIP :], 4, False, maximise)
 
@@ -198,12 +210,12 @@ def _multiply(source: Source, panel: F64, columns: int, buffers: Buffers, maximi
 def _multiply_columns(
     source: Source, panel: F64, strips: F64, tile: F64, width: int, first: bool, maximise: bool
 ) -> None:
-    """Up to four columns, in registers. The first of them to need the strips gathers them, for the others too."""
+    """Up to four columns, in registers. The first group of columns reads the strips in, for the others too."""
     a = b = c = d = simd.zero_strip()
     stride = len(source.depths) * LANES
     for k in range(len(source.depths)):
         if first:
-            strip = simd.gather_strip(source.entries, source.depths[k], source.rows, source.pattern)
+            strip = simd.permute_strip(source.entries, source.depths[k], source.rows, source.pattern)
             simd.prefetch_strip(source.entries, source.depths[k] + source.ahead, source.rows)
             if width == 4:
                 simd.store_strip(strips, k * STRIP, strip)

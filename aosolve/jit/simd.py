@@ -1,8 +1,7 @@
 """Explicit vectors of floats, for kernels that LLVM would not vectorise by itself.
 
-They work on any processor, in shapes that depend on it: a `Vector` is one register, and
-a `Strip` is as many as let four strips of running sums stay in registers. Interpreted, both are NumPy arrays.
-Vector accesses are not bounds-checked.
+They work on any processor, in shapes that depend on it: a `Vector` is one register, and a `Strip` is as many as let
+four strips of running sums stay in registers. Interpreted, both are NumPy arrays. No access is bounds-checked.
 """
 
 from functools import cache
@@ -160,6 +159,22 @@ def permute(vector: Vector, pattern: I64) -> Vector:
     return np.append(vector, 0.0)[pattern[:LANES]].view(Vector)
 
 
+def emit_gather(builder: Any, array: Any, index: Any, offsets: Any) -> Any:
+    ir, pattern = llvm(), emit_load(builder, offsets, index.type(0))
+    result = floats(LANES)(None)
+    for lane in map(ir.IntType(32), range(LANES)):
+        offset = intrinsic(builder, "smax.i64", index.type, builder.extract_element(pattern, lane), index.type(0))
+        entry = builder.bitcast(emit_load(builder, array, builder.add(index, offset), 1), ir.DoubleType())
+        result = builder.insert_element(result, entry, lane)
+    return builder.select(builder.icmp_signed("<", pattern, pattern.type(None)), result.type(None), result)
+
+
+@primitive(emit_gather)
+def gather(array: F64, index: int, pattern: I64) -> Vector:
+    """Lane i takes item index + pattern[i], however far off, or zero where the pattern has -1."""
+    return np.where(pattern[:LANES] < 0, 0.0, array[index + pattern[:LANES].clip(0)]).view(Vector)
+
+
 @primitive(lambda builder, a, b: builder.fadd(a, b))
 def add(a: Vector, b: Vector) -> Vector:
     return (a + b).view(Vector)
@@ -238,7 +253,7 @@ def row_indices(builder: Any, index: Any, rows: Any) -> list[Any]:
     return [builder.add(index, builder.bitcast(emit_load(builder, rows, place, 1), word)) for place in places]
 
 
-def emit_gather_strip(builder: Any, array: Any, index: Any, rows: Any, pattern: Any) -> Any:
+def emit_permute_strip(builder: Any, array: Any, index: Any, rows: Any, pattern: Any) -> Any:
     parts = [emit_permute(builder, emit_load(builder, array, at), pattern) for at in row_indices(builder, index, rows)]
     while len(parts) > 1:
         both = llvm().VectorType(llvm().IntType(32), 2 * parts[0].type.count)
@@ -246,8 +261,8 @@ def emit_gather_strip(builder: Any, array: Any, index: Any, rows: Any, pattern: 
     return parts[0]
 
 
-@primitive(emit_gather_strip)
-def gather_strip(array: F64, index: int, rows: I64, pattern: I64) -> Strip:
+@primitive(emit_permute_strip)
+def permute_strip(array: F64, index: int, rows: I64, pattern: I64) -> Strip:
     """The permuted vectors at index + each of `rows`. If there are fewer than ROWS, the last is repeated."""
     vectors = [permute(load(array, index + rows[min(row, len(rows) - 1)]), pattern) for row in range(ROWS)]
     return np.concatenate(vectors).view(Strip)
@@ -261,4 +276,4 @@ def emit_prefetch_strip(builder: Any, array: Any, index: Any, rows: Any) -> None
 
 @primitive(emit_prefetch_strip)
 def prefetch_strip(array: F64, index: int, rows: I64) -> None:
-    """Start to load what `gather_strip` would into the processor's cache."""
+    """Start to load what `permute_strip` would into the processor's cache."""
