@@ -12,6 +12,7 @@ from aosolve.errors import Stopped
 CREDIBLE_SECONDS = 0.004  # an estimate from less work than this is noise
 HORIZON = 300  # times the work so far; beyond it, every estimate says the same: not soon
 LEAST_FAVOUR, MOST_FAVOUR = 0.15, 6.0
+UNPROVED_FAVOUR = 1.5  # the most while some rival has yet to show what it can do
 
 
 class Contender:
@@ -61,8 +62,10 @@ class Race:
             return contender.share
         horizon = HORIZON * self.spent
         rivals = [other.remaining for other in self.field if other is not contender]
-        ratio = min([horizon, *(rival for rival in rivals if rival is not None)]) / max(min(own, horizon), 1e-9)
-        return contender.share * min(max(math.sqrt(ratio), LEAST_FAVOUR), MOST_FAVOUR)
+        soonest = min((horizon if rival is None else rival for rival in rivals), default=horizon)
+        favour = math.sqrt(min(soonest, horizon) / max(min(own, horizon), 1e-9))
+        most = MOST_FAVOUR if None not in rivals or contender.leap is not None else UNPROVED_FAVOUR
+        return contender.share * min(max(favour, LEAST_FAVOUR), most)
 
     def first_answer(self) -> Steps[Answer]:
         try:
