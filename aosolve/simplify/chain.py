@@ -14,14 +14,20 @@ from aosolve.simplify.tabulate import dense_sizes
 MOST_ENTRIES = 64
 MOST_FOR_MIN_FILL = 10_000  # occurrences of variables
 AT_MOST_ONE, AT_LEAST_ONE = range(2)
-# Tables of (x, y, z), by the kind of row and the states that make the literals hold. A gate sets z to x or y.
-GATE = np.fromfunction(
-    lambda kind, p, q, x, y, z: (z == (x == p) | (y == q)) & ((kind == AT_LEAST_ONE) | (x != p) | (y != q)), (2,) * 6
-)
-END = np.fromfunction(
-    lambda kind, p, q, r, x, y, z: np.where(kind, np.any(held := [x == p, y == q, z == r], 0), np.sum(held, 0) < 2),
-    (2,) * 7,
-)
+
+
+def _gate(kind: I64, p: I64, q: I64, x: I64, y: I64, z: I64) -> np.ndarray:
+    """The table of (x, y, z) that sets z to "x is p or y is q", for each kind of row."""
+    return (z == (x == p) | (y == q)) & ((kind == AT_LEAST_ONE) | (x != p) | (y != q))
+
+
+def _end(kind: I64, p: I64, q: I64, r: I64, x: I64, y: I64, z: I64) -> np.ndarray:
+    """The table of (x, y, z) that ends each kind of row with the literals x is p, y is q and z is r."""
+    held = np.sum([x == p, y == q, z == r], axis=0)
+    return np.where(kind == AT_LEAST_ONE, held >= 1, held <= 1)
+
+
+GATE, END = np.fromfunction(_gate, (2,) * 6, dtype=np.int64), np.fromfunction(_end, (2,) * 7, dtype=np.int64)
 
 
 def chain(problem: Problem, query: Query, most_entries: int = MOST_ENTRIES, exclusions: bool = False) -> Reduction:

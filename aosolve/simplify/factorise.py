@@ -19,6 +19,7 @@ from aosolve.engine import Query, Task
 from aosolve.jit import kernel, routine
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
+from aosolve.simplify.nested import marked_tables
 from aosolve.simplify.reduction import Reduction, asked_about, extended, is_counted, is_projected, unchanged
 from aosolve.simplify.rounding import nearly_equal, slice_ratio
 
@@ -70,7 +71,7 @@ def factorise(problem: Problem, query: Query) -> Reduction:
     number, variables = arena.at
     if number == tables.number:
         return unchanged(problem, query)
-    larger = problem._replace(sizes=sizes[:variables], tables=roomy.take((arena.status[:number] != SPLIT).nonzero()[0]))
+    larger = problem._replace(sizes=sizes[:variables], tables=marked_tables(roomy, arena.status[:number] != SPLIT))
     return extended(problem, query, larger, asked[n:variables])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aosolve.arrays import I32, I64, U8, lengths
+from aosolve.arrays import I32, I64, U8, lengths, starts
 from aosolve.engine import Query
 from aosolve.jit import kernel, routine
 from aosolve.model.problem import Problem, Scopes
@@ -24,7 +24,17 @@ def merge_nested(problem: Problem, query: Query) -> Reduction:
     kept, stride = np.ones(tables.number, np.uint8), np.zeros(len(problem.sizes), np.int64)
     cells = np.empty(lengths(tables.entry_start).max(), np.int64)
     _merge(problem.sizes, tables, occurs, kept, stride, stride.copy(), cells)
-    return unchanged(problem if kept.all() else problem._replace(tables=tables.take(kept.nonzero()[0])), query)
+    return unchanged(problem if kept.all() else problem._replace(tables=marked_tables(tables, kept != 0)), query)
+
+
+def marked_tables(tables: Tables, marked: np.ndarray) -> Tables:
+    """As `Tables.take`, in a sixteenth of the scratch memory. The arrays may have room left after the last table."""
+    arity, size = lengths(tables.scope_start[: len(marked) + 1]), lengths(tables.entry_start[: len(marked) + 1])
+    scope, entries = (
+        tables.scope[: arity.sum()][marked.repeat(arity)],
+        tables.entries[: size.sum()][marked.repeat(size)],
+    )
+    return Tables(starts(arity[marked]), scope, starts(size[marked]), entries)
 
 
 @kernel

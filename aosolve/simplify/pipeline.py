@@ -27,6 +27,7 @@ from aosolve.simplify.states import merge_states
 from aosolve.simplify.tabulate import dense_sizes, tabulate, tabulate_small
 
 MOST_ROUNDS = 6
+WORKING_COPIES = 8  # of the tables, that merging and factorising may hold at once
 DEFAULTS = Settings()
 
 
@@ -51,8 +52,10 @@ def as_tables(problem: Problem, query: Query, settings: Settings = DEFAULTS) -> 
     if problem.sizes.max(initial=0) > 2:
         reduction = reduction.apply(tabulate_small)
     reduction = reduction.apply(partial(chain, most_entries=8, exclusions=True))
-    reduction = reduction._replace(problem=tabulate(reduction.problem, settings)).apply(merge_nested)
-    return reduction.apply(factorise).apply(merge_nested)
+    reduction = reduction._replace(problem=tabulate(reduction.problem, settings))
+    if WORKING_COPIES * reduction.problem.tables.entries.nbytes > settings.memory_bytes:
+        return reduction
+    return reduction.apply(merge_nested).apply(factorise).apply(merge_nested)
 
 
 def simplify_tables(problem: Problem, query: Query) -> Reduction:

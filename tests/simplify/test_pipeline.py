@@ -6,10 +6,14 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from aosolve.engine import Query, Task
+from aosolve.engine import Query, Settings, Task, finish
+from aosolve.errors import Stopped
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
+from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
+from aosolve.plan.ordering import find_order
+from aosolve.plan.pseudo_tree import pseudo_tree
 from aosolve.simplify.chain import chain
 from aosolve.simplify.equivalence import identify_equivalent
 from aosolve.simplify.evidence import absorb
@@ -145,3 +149,18 @@ def test_only_a_pairing_of_states_makes_variables_equivalent(entries):
     table = np.array(entries, float)
     problem = Problem(np.array(table.shape, np.int32), Tables.of([([0, 1], table)]))
     assert identify_equivalent(problem, SUM).problem is problem
+
+
+def test_tables_beyond_the_memory_limit_are_refused():
+    diagonal = np.arange(10_000).repeat(2).reshape(-1, 2)
+    problem = Problem(np.full(2, 10_000, np.int32), relations=Relations.of([([0, 1], diagonal)]))
+    with pytest.raises(Stopped, match="as tables needs"):
+        as_tables(problem, SUM, Settings(memory_bytes=1 << 20))
+
+
+def test_a_long_clause_is_chained_along_the_rest_and_not_in_file_order():
+    rng, sizes = np.random.default_rng(0), np.full(200, 2, np.int32)
+    path = Tables.of((pair, rng.random((2, 2))) for pair in itertools.pairwise(rng.permutation(200)))
+    chained = chain(Problem(sizes, path, Clauses.of([[(v, [1]) for v in range(200)]], sizes)), SUM).problem
+    order = finish(find_order(chained.sizes, chained.scopes(), Settings()))
+    assert pseudo_tree(chained.scopes(), order).width <= 6

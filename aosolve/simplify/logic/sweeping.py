@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I64, U8
+from aosolve.arrays import I32, I64, U8
 from aosolve.engine import Query, Steps
 from aosolve.jit import kernel
 from aosolve.model.problem import Problem
@@ -56,37 +56,49 @@ def _observe(seen: _Witnesses, model: U8) -> None:
 def sweep(problem: Problem, query: Query, work_seconds: float) -> Steps[Reduction]:
     """Fix the variables that have one state in all solutions, then merge those that agree or differ in all."""
     n = len(problem.sizes)
-    equal = identity(n)
     with Oracle(n, work_seconds) as oracle:
         yield from oracle.load(problem.clauses)
         satisfiable = yield from oracle.solve([])
         if not satisfiable:
             return unchanged(problem, query) if satisfiable is None else contradiction(query)
-        seen = _Witnesses.of(problem, oracle.model())
-        held = (2 * np.arange(n) + seen.first).tolist()  # the literals of the first solution
-
-        def implied(clause: list[int]) -> Steps[bool]:
-            refuted = yield from oracle.solve([literal ^ 1 for literal in clause])
-            if refuted:
-                _observe(seen, oracle.model())
-            elif refuted is False:
-                oracle.add(clause)
-            return refuted is False
-
-        for v in range(n):
-            if not seen.signature[v] and not seen.flippable[v] and (yield from implied([held[v]])):
-                equal[v] = 2 * n + (~held[v] & 1)
-        open_ = (equal == identity(n))[:n]
-        for v in range(n):
-            tried = -1
-            while open_[v] and not seen.flippable[v] and not oracle.exhausted:
-                u = int(((seen.signature[: v + 1] == seen.signature[v]) & (open_ > seen.flippable)[: v + 1]).argmax())
-                if u in (v, tried):
-                    break
-                if (yield from implied([held[u], held[v] ^ 1])) and (yield from implied([held[u] ^ 1, held[v]])):
-                    equal[v], open_[v] = held[u] ^ (~held[v] & 1), False
-                tried = u
+        seen, equal = _Witnesses.of(problem, oracle.model()), identity(n)
+        yield from _find_backbone(oracle, seen, equal)
+        yield from _find_equivalences(oracle, seen, equal)
     return substitute(problem, query, equal)
+
+
+def _find_backbone(oracle: Oracle, seen: _Witnesses, equal: I32) -> Steps[None]:
+    n = len(seen.first)
+    for v, state in enumerate(seen.first.tolist()):
+        if not seen.signature[v] and not seen.flippable[v] and (yield from _implied(oracle, seen, [2 * v + state])):
+            equal[v] = 2 * n + 1 - state
+
+
+def _find_equivalences(oracle: Oracle, seen: _Witnesses, equal: I32) -> Steps[None]:
+    """Each variable is tried against the first that has moved with it so far, until a proof or none is left."""
+    n = len(seen.first)
+    held, distinct = (2 * np.arange(n) + seen.first).tolist(), (equal == identity(n))[:n]
+    for v in range(n):
+        tried = -1
+        while distinct[v] and not seen.flippable[v] and not oracle.exhausted:
+            alike = (seen.signature[: v + 1] == seen.signature[v]) & (distinct[: v + 1] > seen.flippable[: v + 1])
+            u = int(alike.argmax())
+            if u in (v, tried):
+                break
+            forwards = yield from _implied(oracle, seen, [held[u] ^ 1, held[v]])
+            if forwards and (yield from _implied(oracle, seen, [held[u], held[v] ^ 1])):
+                equal[v], distinct[v] = held[u] ^ (~held[v] & 1), False
+            tried = u
+
+
+def _implied(oracle: Oracle, seen: _Witnesses, clause: list[int]) -> Steps[bool]:
+    """The solver keeps a clause that it proves, and a solution that refutes one joins the witnesses."""
+    refuted = yield from oracle.solve([literal ^ 1 for literal in clause])
+    if refuted:
+        _observe(seen, oracle.model())
+    elif refuted is False:
+        oracle.add(clause)
+    return refuted is False
 
 
 def eliminate_defined(problem: Problem, query: Query, work_seconds: float, bounds: Bounds) -> Steps[Reduction]:
