@@ -15,6 +15,8 @@ from aosolve.engine import Run
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import formulas
 
+MOST_WORK_SECONDS = 0.1  # with a poor order and no cache, a small formula can take very long
+
 
 def ganak_count(cnf: formulas.Cnf) -> tuple[Fraction, int]:
     import pyganak
@@ -49,9 +51,11 @@ def main() -> int:
         for draw in range(options.settings):
             run = Run()
             settings, tuning = formulas.random_options(cnf, seed * options.settings + draw)
-            got = formulas.learnt_count(cnf, settings, tuning, run)
+            got = formulas.learnt_count(cnf, settings, tuning, run, MOST_WORK_SECONDS)
             totals.update({name: run.statistics.get(name, 0) for name in ("nodes", "nogoods", "cache_hits")})
-            if not formulas.agree(got, want):
+            if got is None:
+                totals["abandoned"] += 1
+            elif not formulas.agree(got, want):
                 wrong += 1
                 print(f"seed {seed}, draw {draw}: {got[1]} solutions against {want[1]}, with {tuning}", flush=True)
     print(f"{options.formulas} formulas, {options.formulas * options.settings} runs, {wrong} wrong; {dict(totals)}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.engine import Query, Run, Settings, Task, finish
+from aosolve.engine import Query, Run, Settings, Task, finish, within
 from aosolve.learn.engine import solve
 from aosolve.learn.tuning import Tuning
 from aosolve.model.clauses import Clauses
@@ -65,6 +65,7 @@ def random_options(cnf, seed):
         cache_bytes=rng.choice([0, 5000, 1 << 30, 1 << 30]),
         heat=rng.choice([0.02, 0.2, 1.0]),
         tall=rng.choice([1, 16]),
+        handover_steps=rng.choice([3000, 1 << 40, 1 << 40]),
         slice_steps=rng.choice([1000, 1_000_000]),
         guidance=rng.choice([0.0, 100.0, 1e6]),
         activity=rng.choice([0.0, 1.0, 100.0]),
@@ -81,11 +82,11 @@ def problem_of(cnf):
     return Problem(sizes, tables, clauses)
 
 
-def learnt_count(cnf, settings, tuning, run=None):
-    """The counter's weight and number of solutions."""
+def learnt_count(cnf, settings, tuning, run=None, work_seconds=math.inf):
+    """The counter's weight and number of solutions, or None if they take more work than that."""
     query = Query(Task.SUM, None if cnf.shown is None else np.array(cnf.shown, np.int32) - 1, with_count=True)
-    answer = finish(solve(problem_of(cnf), query, settings, run or Run(), tuning))
-    return Fraction(answer.weight.mantissa) * Fraction(2) ** answer.weight.exponent, answer.solutions
+    answer = finish(within(solve(problem_of(cnf), query, settings, run or Run(), tuning), work_seconds))
+    return answer and (Fraction(answer.weight.mantissa) * Fraction(2) ** answer.weight.exponent, answer.solutions)
 
 
 def simple_count(cnf):

@@ -129,7 +129,7 @@ def _enter(cache: Cache, place: int) -> None:
     cache.slots[slot] = cache.log[place] & ~LOW | place
 
 
-@inline
+@kernel
 def withdraw(cache: Cache, mark: int) -> None:
     """Remove the entries from `mark` on. They are the latest, so no older entry's probe passes through their slots."""
     place = mark

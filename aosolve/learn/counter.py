@@ -16,7 +16,7 @@ from aosolve.learn.truth_table import TruthTable
 from aosolve.learn.tuning import Tuning
 from aosolve.numbers.weight import ZERO, Weight
 
-SECONDS_PER_STEP = 5e-9
+ESTIMATED_LEVELS = 30
 REPORTED = {
     "nodes": search.DECISIONS,
     "dead_ends": search.CONFLICTS,
@@ -29,11 +29,13 @@ REPORTED = {
 class Counter:
     def __init__(self, formula: Formula, guide: Guide, settings: Settings, tuning: Tuning) -> None:
         self.settings, self.tuning, self.reductions = settings, tuning, 0
-        formula = formula.renumbered(guide.order)
+        self.wait, self.next_offer = 0, 2 * tuning.handover_steps
+        self.formula = formula = formula.renumbered(guide.order)
         n, (pairs, start, literals) = formula.variables, formula.split()
         binary, graph, frames = nogoods.implications(pairs, n), Graph.of(formula), Frames.empty(n)
         self.whole = graph.whole(n)
-        frames.product[0], frames.child[0], frames.cache_mark[0] = len(self.whole), search.UNSPLIT, cache.FIRST
+        frames.total[0], frames.product[0] = len(self.whole), len(self.whole) + values.room(n)
+        frames.child[0], frames.cache_mark[0] = search.UNSPLIT, cache.FIRST
         stack = np.empty(len(self.whole) + search.stack_needed(self.whole), np.int64)
         stack[: len(self.whole)] = self.whole
         self.search = Search(
@@ -58,40 +60,43 @@ class Counter:
         while True:
             advance, status = search.advance.bind(self.search, self.tuning.slice_steps), search.PAUSED
             while status == search.PAUSED:
+                if tally[STEPS] >= self.next_offer:
+                    yield from self.offer()
                 before = int(tally[STEPS])
                 status = advance()
                 run.statistics.update({name: earlier.get(name, 0) + int(tally[k]) for name, k in REPORTED.items()})
-                yield Progress((int(tally[STEPS]) - before) * SECONDS_PER_STEP, self.done())
+                yield Progress((int(tally[STEPS]) - before) * search.SECONDS_PER_STEP, self.done())
             if status == search.UNSATISFIABLE:
                 return ZERO, 0
             if status == search.FINISHED:
                 return values.read(self.search.stack[self.search.frames.product[0] :])
             self.make_room(status)
 
+    def offer(self) -> Steps[None]:
+        """Offer a component to elimination. After each refusal the next offer waits twice as long."""
+        from aosolve.learn.handover import hand_over
+
+        settings = self.settings._replace(memory_bytes=self.settings.memory_bytes - size_in_bytes(self.search))
+        taken = yield from hand_over(self.search, self.formula, settings, self.tuning.handover_steps)
+        self.wait = 0 if taken else max(2 * self.wait, self.tuning.handover_steps)
+        self.next_offer = int(self.search.tally[STEPS]) + max(self.wait, 1)
+
     def done(self) -> float:
         """Takes a frame's two branches to cost the same, and a branch's parts to cost the square of their size."""
-        frames, depth = self.search.frames, min(self.search.tally[search.HIDDEN] or self.search.tally[DEPTH], 40)
-        begun, current, following, end = (
-            frames.product[:depth],
-            frames.component[1 : depth + 1],
-            frames.child[:depth],
-            frames.end[:depth],
-        )
-        begun = begun + frames.product[:depth] - frames.total[:depth]
-        before, own, after = (
-            np.maximum(current - begun, 0) ** 2.0,
-            (following - current) ** 2.0,
-            (end - following) ** 2.0,
-        )
-        branch = frames.branch[1 : depth + 1]
-        share = own / (before + own + after) / np.where(branch == search.FORCED, 1, 2)
-        finished = before / (before + own + after) + share * (branch == search.SECOND)
-        return float(finished @ (share.cumprod() / share))
+        frames, tally = self.search.frames, self.search.tally
+        done, share = 0.0, 1.0
+        for depth in range(min(tally[search.HIDDEN] or tally[DEPTH], ESTIMATED_LEVELS)):
+            first, own = 2 * frames.product[depth] - frames.total[depth], frames.component[depth + 1]
+            sizes = own - first, frames.child[depth] - own, frames.end[depth] - frames.child[depth]
+            before, current, after = (float(size) ** 2 for size in sizes)
+            done += share * before / (before + current + after)
+            share *= current / (before + current + after) / (1 if frames.branch[depth + 1] == search.FORCED else 2)
+            done += share * int(frames.branch[depth + 1] == search.SECOND)
+        return done
 
     def nogood_room(self) -> int:
-        return max(
-            min(int(self.tuning.nogoods * (self.reductions + 1) ** (1 / 3)), self.settings.memory_bytes >> 15), 1
-        )
+        wanted = int(self.tuning.nogoods * (self.reductions + 1) ** (1 / 3))
+        return max(min(wanted, self.settings.memory_bytes >> 15), 1)
 
     def make_room(self, status: int) -> None:
         state, memory = self.search, self.settings.memory_bytes

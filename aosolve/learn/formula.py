@@ -6,7 +6,7 @@ import numpy as np
 
 from aosolve.arrays import F64, I32, I64, U8, lengths, owners, select, starts
 from aosolve.engine import Query, Task
-from aosolve.jit import kernel
+from aosolve.jit import inline, kernel
 from aosolve.model.problem import Problem, Scopes
 from aosolve.numbers import wide
 
@@ -95,11 +95,22 @@ class Formula(NamedTuple):
         return self.literals[: 2 * pairs].reshape(-1, 2), starts(length[pairs:]), self.literals[2 * pairs :]
 
 
+@inline
+def times_literal(weights: Weights, literal: int, mantissa: float, exponent: int) -> tuple[float, int]:
+    return wide.multiply(mantissa, exponent, weights.mantissa[literal], weights.exponent[literal])
+
+
+@inline
+def times_either(weights: Weights, v: int, mantissa: float, exponent: int) -> tuple[float, int]:
+    """A wide number times the weight of a free variable."""
+    off, off_exponent = times_literal(weights, 2 * v, mantissa, exponent)
+    on, on_exponent = times_literal(weights, 2 * v + 1, mantissa, exponent)
+    return wide.add(off, off_exponent, on, on_exponent)
+
+
 @kernel
 def _multiply_in(weights: Weights, literals: I32, factors: F64) -> None:
     for k in range(len(literals)):
         literal = literals[k]
         mantissa, exponent = wide.widen(factors[k], 0)
-        weights.mantissa[literal], weights.exponent[literal] = wide.multiply(
-            weights.mantissa[literal], weights.exponent[literal], mantissa, exponent
-        )
+        weights.mantissa[literal], weights.exponent[literal] = times_literal(weights, literal, mantissa, exponent)

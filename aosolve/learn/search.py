@@ -20,12 +20,13 @@ from aosolve.learn.analysis import DECIDED, Analysis
 from aosolve.learn.branching import Scores
 from aosolve.learn.cache import Cache
 from aosolve.learn.components import EXTENT, PAIRS, VARIABLES, Graph
-from aosolve.learn.formula import Weights
+from aosolve.learn.formula import Weights, times_either, times_literal
 from aosolve.learn.nogoods import CRAMPED, PENDING, Store
 from aosolve.learn.propagation import ASSIGNED, LEVEL, NO_CONFLICT, VISITS, Implications, Trail, assign, propagate, undo
 from aosolve.learn.truth_table import TruthTable
 from aosolve.numbers import wide
 
+SECONDS_PER_STEP = 6e-9
 FORCED, FIRST, SECOND = range(3)  # Frames.branch
 UNSPLIT = -1  # Frames.child, until the branch has been propagated
 PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL = range(6)
@@ -140,8 +141,7 @@ def _is_hot(tally: I64, share: float) -> bool:
 def _split(search: Search, depth: int) -> None:
     """List the branch's parts, and start its product with the variables that it assigned or left free."""
     goal, graph, trail, frames, stack = search.goal, search.graph, search.trail, search.frames, search.stack
-    tally, weights = search.tally, search.goal.weights
-    parent = stack[frames.component[depth] :]
+    tally, parent = search.tally, stack[frames.component[depth] :]
     left, mantissa, exponent, doublings = parent[VARIABLES], 1.0, 0, 0
     components.load(graph, parent)
     for literal in trail.literals[frames.trail_mark[depth] : trail.state[ASSIGNED]]:
@@ -149,9 +149,7 @@ def _split(search: Search, depth: int) -> None:
             components.remove(graph, literal)
             left -= 1
             if goal.weighted:
-                mantissa, exponent = wide.multiply(
-                    mantissa, exponent, weights.mantissa[literal], weights.exponent[literal]
-                )
+                mantissa, exponent = times_literal(goal.weights, literal, mantissa, exponent)
     end = frames.child[depth] = frames.product[depth] + values.room(parent[VARIABLES])
     place = parent[EXTENT] - 2
     tally[STEPS] += 10 + (parent[EXTENT] >> 1)
@@ -172,13 +170,7 @@ def _split(search: Search, depth: int) -> None:
         elif goal.shown[v]:
             doublings += 1
             if goal.weighted:
-                both, scale = wide.add(
-                    weights.mantissa[2 * v],
-                    weights.exponent[2 * v],
-                    weights.mantissa[2 * v + 1],
-                    weights.exponent[2 * v + 1],
-                )
-                mantissa, exponent = wide.multiply(mantissa, exponent, both, scale)
+                mantissa, exponent = times_either(goal.weights, v, mantissa, exponent)
     frames.end[depth] = end
     if goal.counted:
         values.put_power(stack[frames.product[depth] :], mantissa, exponent, doublings)

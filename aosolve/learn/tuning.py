@@ -9,6 +9,7 @@ class Tuning(NamedTuple):
     cache_bytes: int = 1 << 35  # a limit beside the memory limit; the most that places in the log can address
     heat: float = 0.2  # no components are sought while more than this share of recent branches end in conflict
     tall: int = 16  # the decomposition is halved until it is about this many times as high as it has contexts
+    handover_steps: int = 8_000_000  # spent on a component before it is offered to elimination
     slice_steps: int = 1_000_000
     guidance: float = 100.0  # the weight of the decomposition in a variable's score; an occurrence weighs 1
     activity: float = 10.0  # the weight of one part in a conflict

@@ -60,6 +60,11 @@ def multiply(product: I64, factor: I64, scratch: I64) -> None:
         product[DIGITS + k] = scratch[k]
 
 
+def write(value: I64, weight: Weight, count: int) -> None:
+    digits = [count >> place & limbs.LIMB_MASK for place in range(0, count.bit_length(), limbs.LIMB_BITS)]
+    value[: DIGITS + len(digits)] = float_to_bits(weight.mantissa), weight.exponent, len(digits), *digits
+
+
 def read(value: I64) -> tuple[Weight, int]:
     weight = Weight(float_from_bits(int(value[MANTISSA])), value[EXPONENT])
-    return weight, limbs.to_int(value[DIGITS : size(value)].astype("i4"))
+    return weight, limbs.to_int(value[DIGITS : size(value)])

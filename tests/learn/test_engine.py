@@ -1,3 +1,4 @@
+import random
 from fractions import Fraction
 
 import formulas
@@ -55,6 +56,17 @@ def test_counts_are_exact_and_weights_do_not_underflow():
     for _ in range(n):
         a, b = b, a + b
     assert formulas.agree(formulas.learnt_count(chain, Settings(), Tuning()), (Fraction(a, 2 ** (900 * n)), a))
+
+
+@pytest.mark.parametrize("shown", [None, list(range(1, 40))])
+def test_narrow_components_go_to_elimination(shown):
+    rng = random.Random(0)
+    clauses = [[rng.choice([v, -v]) for v in rng.sample(range(1, 46), 3)] for _ in range(50)]
+    cnf, searched, mixed = Cnf(45, clauses, {1: 0.3, -1: 2.0}, shown), Run(), Run()
+    want = formulas.learnt_count(cnf, Settings(), Tuning(handover_steps=1 << 40), searched)
+    got = formulas.learnt_count(cnf, Settings(), Tuning(handover_steps=20_000, slice_steps=1000), mixed)
+    assert formulas.agree(got, want)
+    assert mixed.statistics["nodes"] < searched.statistics["nodes"] / 2
 
 
 def test_progress_rises_towards_one():

@@ -1,0 +1,123 @@
+"""Narrow components go to elimination.
+
+Search is given a component first. Once it has spent long on one, that is planned, and it is eliminated if the plan
+costs less than the component already has. The components around it are then offered in turn, until one is too wide.
+"""
+
+from contextlib import closing, suppress
+from functools import partial
+
+import numpy as np
+
+from aosolve.arrays import I32, I64, select, starts
+from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task
+from aosolve.errors import Stopped
+from aosolve.learn import cache, values
+from aosolve.learn.components import EXTENT, PAIRS, VARIABLES
+from aosolve.learn.formula import Formula
+from aosolve.learn.propagation import LEVEL
+from aosolve.learn.search import DEPTH, FORCED, HIDDEN, SECOND, SECONDS_PER_STEP, STEPS, UNSPLIT, Search
+from aosolve.model.clauses import Clauses
+from aosolve.model.problem import Problem
+from aosolve.model.tables import Tables
+from aosolve.numbers.weight import ONE, ZERO, Weight
+
+PLANNING_SHARE = 0.1  # of the time that search has spent on the component
+SETUP_SECONDS, SECONDS_PER_LITERAL = 0.004, 1e-6  # to turn a component into tables
+
+
+def hand_over(search: Search, formula: Formula, settings: Settings, least_steps: int) -> Steps[bool]:
+    """Offer the smallest component that has taken at least that many steps. Returns whether it was eliminated."""
+    frames, tally = search.frames, search.tally
+    if frames.child[tally[DEPTH]] == UNSPLIT and frames.branch[tally[DEPTH]] == FORCED:
+        return False  # nothing on the trail is its own yet
+    ages = tally[STEPS] - frames.began[1 : (tally[HIDDEN] or tally[DEPTH]) + 1]
+    depth = int(np.count_nonzero(ages >= least_steps))
+    if depth == 0 or formula.weights.exponent.any():
+        return False
+    problem, over = _residual(search.stack[frames.component[depth] :], formula, search.graph.variable_words)
+    settings, seconds = settings._replace(order="minfill"), float(ages[depth - 1]) * SECONDS_PER_STEP
+    if SECONDS_PER_LITERAL * len(problem.clauses.var) > max(seconds, SETUP_SECONDS):
+        return False
+    weight: Weight | None = ONE
+    count: int | None = 0
+    if formula.weighted:
+        weight = (yield from _charged(_eliminate(problem, Query(Task.SUM, over), settings, seconds), tally)).weight
+    if formula.counted and weight:
+        count = (yield from _charged(_eliminate(problem, Query(Task.COUNT, over), settings, seconds), tally)).solutions
+    if not weight or count is None or (formula.counted and count == 0):
+        return False  # only a conflict may end a component without solutions
+    _settle(search, depth, weight, count)
+    return True
+
+
+def _residual(component: I64, formula: Formula, variable_words: int) -> tuple[Problem, I32 | None]:
+    """The component as a problem of its own, and its shown variables unless all are."""
+    word, bits = component[PAIRS : component[EXTENT]].reshape(-1, 2).T
+    pair, bit = np.nonzero(bits[:, None] >> np.arange(64) & 1)
+    variables, longer = np.split(64 * word[pair] + bit, [component[VARIABLES]])
+    number = np.full(formula.variables, -1, np.int32)
+    number[variables] = np.arange(len(variables))
+    pairs = formula.split()[0]
+    binary = np.flatnonzero((number[pairs >> 1] >= 0).all(axis=1))
+    start, places = select(formula.start, np.append(binary, longer - 64 * variable_words + len(pairs)))
+    literals = formula.literals[places]
+    is_open = number[literals >> 1] >= 0
+    clauses = Clauses.boolean(starts(is_open)[start], number[literals[is_open] >> 1], literals[is_open] & 1)
+    shown = np.flatnonzero(formula.shown[variables]).astype(np.int32)
+    weights = formula.weights.mantissa.reshape(-1, 2)[variables]
+    weighed = np.flatnonzero((weights != 1).any(axis=1)).astype(np.int32)
+    each = np.arange(len(weighed) + 1)
+    tables = Tables(each, weighed, 2 * each, weights[weighed].ravel())
+    return Problem(np.full(len(variables), 2, np.int32), tables, clauses), shown if len(shown) < len(
+        variables
+    ) else None
+
+
+def _eliminate(problem: Problem, query: Query, settings: Settings, seconds: float) -> Steps[Answer]:
+    """An empty answer if it would take longer than `seconds`, or more memory than there is."""
+    from aosolve.eliminate.engine import solve
+    from aosolve.plan.planner import find_plan
+    from aosolve.simplify.pipeline import as_tables, simplify
+
+    with suppress(Stopped):
+        reduction = simplify(problem, query).apply(partial(as_tables, settings=settings))
+        problem, query = reduction.problem, reduction.query
+        yield Progress(SETUP_SECONDS + SECONDS_PER_LITERAL * len(problem.tables.scope))
+        plan = yield from find_plan(problem.sizes, problem.scopes(), query, settings, PLANNING_SHARE * seconds)
+        if plan.seconds <= max(seconds, SETUP_SECONDS):
+            return reduction.lift((yield from solve(problem, query, settings, Run(), plan)))
+    return Answer()
+
+
+def _charged(steps: Steps[Answer], tally: I64) -> Steps[Answer]:
+    """The same steps, with their work added to the age of every open component."""
+    with closing(steps):
+        while True:
+            try:
+                work = next(steps).work
+            except StopIteration as end:
+                return end.value
+            tally[STEPS] += int(work / SECONDS_PER_STEP)
+            yield Progress(work)
+
+
+def _settle(search: Search, depth: int, weight: Weight, count: int) -> None:
+    """Abandon the search of a frame, and leave it at the end of its last branch with this value.
+
+    The cache keeps what was counted in branches that are known to have a solution: those whose last part has come to
+    a second branch.
+    """
+    frames, trail, tally = search.frames, search.trail, search.tally
+    sound = last = depth
+    while last < (tally[HIDDEN] or tally[DEPTH]) and frames.child[last] == frames.end[last]:
+        last += 1
+        sound = last if frames.branch[last] == SECOND else sound
+    cache.withdraw(search.cache, frames.cache_mark[sound])
+    values.write(search.stack[frames.total[depth] :], ZERO, 0)
+    values.write(search.stack[frames.product[depth] :], weight, count)
+    if frames.branch[depth] != FORCED:
+        frames.branch[depth] = SECOND
+    trail.state[LEVEL] = trail.level[trail.literals[frames.trail_mark[depth]] >> 1]
+    frames.child[depth] = frames.end[depth] = frames.product[depth] + values.size(search.stack[frames.product[depth] :])
+    tally[DEPTH], tally[HIDDEN] = depth, 0
