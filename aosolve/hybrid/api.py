@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from aosolve.formats.text import Path, Source
 from aosolve.hybrid import files, kinds, reversal
+from aosolve.hybrid.evidence import Evidence, Observations
 from aosolve.hybrid.network import HybridNetwork
-from aosolve.hybrid.queries import Posterior, Value, evidence_of
+from aosolve.hybrid.queries import Posterior
 from aosolve.queries.options import Options
 
 if TYPE_CHECKING:
     from aosolve.hybrid.export import Export
-
-Observations = Mapping[str, Value | Iterable[str]]  # a value, a state, or several states of which one holds
 
 
 class HybridModel:
@@ -51,7 +50,7 @@ class HybridModel:
     ) -> Posterior:
         """Under observations, conditions such as "X > 0", and the constraints. The options are the discrete solver's."""
         conditions = [given] if isinstance(given, str) else given
-        return Posterior(self.network, evidence_of(self.network, observe or {}, conditions), options)
+        return Posterior(self.network, Evidence.of(self.network, observe or {}, conditions), options)
 
     def marginal(
         self, target: str, observe: Observations | None = None, given: Iterable[str] | str = ()
@@ -71,7 +70,7 @@ class HybridModel:
         """The discrete nodes alone. `aosolve.Model(result.network)` answers any discrete question about them."""
         from aosolve.hybrid.export import export
 
-        return export(self.network, evidence_of(self.network, observe or {}, ()))
+        return export(self.network, Evidence.of(self.network, observe or {}, ()))
 
 
 def load(path: Path) -> HybridModel:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 from aosolve.errors import InputError
 from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, add, complement, exp, rational, symbol
-from aosolve.hybrid.algebra.guards import AT_LEAST, TRUE, Guard, Reals, States, among, both, within, without
+from aosolve.hybrid.algebra.guards import AT_LEAST, TRUE, Guard, Reals, both, within, without
 from aosolve.hybrid.errors import BadInput
 from aosolve.hybrid.potentials import Term, merge
-from aosolve.hybrid.translation import Demand, Translator, names_in, parse, support
+from aosolve.hybrid.translation import Demand, Translator, in_states, names_in, parse, support
 from aosolve.model.variables import suggestion
 
 Table: TypeAlias = dict[str, Any]  # as TOML gives it, with decimals for floats
@@ -178,7 +178,7 @@ class _Reader:
             Term(joint, weight)
             for where, weights in self.weights(listed, guard)
             for k, weight in enumerate(weights)
-            for joint in both([where], among(self.x, States(1 << k, len(weights))))
+            for joint in both([where], in_states(self.name, self.states, [k]))
         ]
 
     def mix(self, parts: object, guard: Guard, field: str) -> list[Term]:

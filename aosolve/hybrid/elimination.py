@@ -6,24 +6,26 @@ and the next step would only multiply the quotients back together.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from aosolve.hybrid import potentials
+from aosolve.hybrid import potentials, tables
 from aosolve.hybrid.algebra.evaluation import has_integral, nesting
 from aosolve.hybrid.algebra.expressions import ONE, Expr, factors, multiply, substitute, summands, walk
 from aosolve.hybrid.algebra.guards import AT, TRUE, States, mentions, within
 from aosolve.hybrid.algebra.signs import Ranges
 from aosolve.hybrid.errors import Refusal, require_few
 from aosolve.hybrid.network import HybridNetwork
-from aosolve.hybrid.potentials import Term
+from aosolve.hybrid.potentials import Atoms, Term
+from aosolve.hybrid.tables import Signed
 
 Marginaliser = Callable[[Term, str, Ranges], list[Term]]
 
 # Copies of the target, which come after every node: one whose whole law is wanted, and one whose atoms are.
 LAW, ATOMS = "#law", "#atoms"
+MANY_TERMS = 64  # a larger product of discrete children is integrated as one table
 
 
 @dataclass(eq=False)
@@ -32,6 +34,23 @@ class Potential:
     heads: frozenset[str]  # the variables that it explains
     scope: frozenset[str]  # the hidden nodes that it depends on or explains
     asked: bool = False  # whether it holds the function whose expectation is wanted, and so may be negative
+    table: Signed | None = None  # in place of the terms, where they would be too many
+
+    def equations(self) -> list[Atoms]:
+        """The sets of equations that its terms rest on."""
+        return [()] if self.table else list(dict.fromkeys(term.atoms for term in self.terms))
+
+    def resting_on(self, kept: frozenset[str], observed: Container[str] | None = None) -> "Potential":
+        """The terms in which atoms explain just those of its observed nodes that are kept, without those atoms."""
+        wanted, observed = self.heads & kept, self.heads if observed is None else observed
+        if not wanted and not any(name in observed for term in self.terms for name, _ in term.atoms):
+            return self
+        terms = [
+            term._replace(atoms=tuple(atom for atom in term.atoms if atom[0] not in observed))
+            for term in self.terms
+            if {name for name, _ in term.atoms if name in observed} == wanted
+        ]
+        return replace(self, terms=terms)
 
     @cached_property
     def linear_gaussian(self) -> bool:
@@ -86,6 +105,7 @@ class Elimination:
         self.states = {name: state for name, state in observed.items() if isinstance(state, int)}
         self.steps: list[Step] = []  # of the latest call of `remove`
         self._conditionals: dict[str, Potential] = {}
+        self._tables: dict[Potential, Signed] = {}
         self._outcomes: dict[tuple[str, frozenset[Potential]], _Outcome] = {}
 
     def conditional(self, name: str) -> Potential:
@@ -105,6 +125,15 @@ class Elimination:
             elif not region.mask >> self.states[key.name] & 1:
                 return []
         return potentials.evaluate(term._replace(guard=tuple(guard)), self.values, self.ranges)
+
+    def tabulate(self, potential: Potential) -> Signed:
+        """Of a potential over discrete nodes. Its axes are in topological order."""
+        if potential not in self._tables:
+            self._tables[potential] = potential.table or tables.tabulate(potential.terms, self._sizes(potential.scope))
+        return self._tables[potential]
+
+    def _sizes(self, names: Iterable[str]) -> dict[str, int]:
+        return {name: len(self.network.states[name]) for name in sorted(names, key=self.network.place.__getitem__)}
 
     def _wrap(self, terms: list[Term], heads: frozenset[str], asked: bool) -> Potential:
         terms = potentials.merge(term for term in terms if self._agrees(term))
@@ -164,7 +193,7 @@ class Elimination:
             atoms = ((p, atom) for p in bucket for term in p.terms for atom in term.atoms)
             return bool(bucket) and not any(name in p.scope and x in position.free for p, (name, position) in atoms)
         scope = frozenset().union(*(potential.scope for potential in bucket))
-        joins_nothing = any(potential.scope == scope for potential in bucket)
+        joins_nothing = any(p.scope == scope for p in bucket) and not any(p.table for p in bucket)
         return kept is not None and x not in kept and joins_nothing and any(map(due, scope))
 
     def _rank(self, x: str, bucket: list[Potential]) -> _Rank:
@@ -180,29 +209,34 @@ class Elimination:
 
     def _choose(self, ranks: Mapping[str, _Rank], buckets: Mapping[str, Iterable[Potential]]) -> _Outcome:
         """The first by rank that has a closed form, or else the one that leaves the easiest integrals."""
-        hard, refusal = [], None
-        for *_, x in _ascending(ranks.values()):
+        hard, refusal, most_terms = [], None, math.inf
+        for *_, terms, _, x in _ascending(ranks.values()):
+            if terms > most_terms:
+                continue
             key = x, frozenset(buckets[x])
             try:
                 if key not in self._outcomes:
                     self._outcomes[key] = self._eliminate(x, list(buckets[x]))
             except Refusal as error:
-                if error.code != "cannot-invert":
-                    raise
-                refusal = refusal or error
+                refusal, most_terms = (
+                    refusal or error,
+                    max(terms - 1, MANY_TERMS) if error.code == "too-large" else most_terms,
+                )
                 continue
             if self._outcomes[key].step.method != "quadrature":
                 return self._outcomes[key]
             hard.append(self._outcomes[key])
+            most_terms = min(most_terms, max(4 * terms, MANY_TERMS))
         if refusal and not hard:
             raise refusal
         return min(hard, key=lambda outcome: outcome.difficulty)
 
     def _eliminate(self, x: str, bucket: list[Potential]) -> _Outcome:
-        # Each state of a discrete child goes with each state of the others, unless guards on x tie them together.
-        free = (p for p in bucket if x not in p.heads and not any(x in mentions(term.guard) for term in p.terms))
-        coupled = (len(self.network.states[name]) or 1 for p in free for name in p.heads & p.scope)
-        require_few(math.prod(coupled), f"joint states of the children of {x}")
+        heads, asked = frozenset().union(*(p.heads for p in bucket)) - {x}, any(p.asked for p in bucket)
+        children = tuple(self._sizes(name for name in heads if name in self.network.nodes))
+        if table := self._as_table(x, bucket):
+            result = Potential([], heads, frozenset(table.plus.scope), asked, table)
+            return _Outcome([result], Step(x, children, "quadrature"), (1, 0))
         product = reduce(lambda a, b: potentials.combine(a, b, self.ranges), sorted((p.terms for p in bucket), key=len))
         if size := len(self.network.states[x]):
             terms, method = [rest for term in product for _, rest in potentials.by_state(term, x, size)], "sum"
@@ -214,13 +248,24 @@ class Elimination:
         new = [node for term in terms for node in _integrals(term.weight) if node not in before]
         depth = max(map(nesting, new), default=0)
         deeper = depth > max((nesting(node) for node in before if x in node.free), default=0)
-        heads = frozenset().union(*(potential.heads for potential in bucket)) - {x}
-        children = tuple(
-            sorted((name for name in heads if name in self.network.nodes), key=self.network.place.__getitem__)
-        )
-        result = self._wrap(terms, heads, any(potential.asked for potential in bucket))
         step = Step(x, children, "quadrature" if deeper and method == "closed form" else method)
-        return _Outcome(_split_constant(result), step, (depth, max(map(_entangled, new), default=0)))
+        difficulty = depth, max(map(_entangled, new), default=0)
+        return _Outcome(_split_constant(self._wrap(terms, heads, asked)), step, difficulty)
+
+    def _as_table(self, x: str, bucket: list[Potential]) -> Signed | None:
+        """The result as a table, if x has many discrete children and is the last continuous node among them."""
+        # Each state of a child goes with each state of the others, unless guards on x tie them together.
+        free = (p for p in bucket if x not in p.heads and not any(x in mentions(term.guard) for term in p.terms))
+        count = math.prod(len(self.network.states[name]) or 1 for p in free for name in p.heads & p.scope)
+        if count <= MANY_TERMS or self.network.states[x]:
+            return None
+        sizes = self._sizes(frozenset().union(*(potential.scope for potential in bucket)) - {x})
+        plain = all(p.terms and not any(t.atoms or LAW in t.free() for t in p.terms) for p in bucket)
+        table = None
+        if plain and all(sizes.values()) and self.marginalise is potentials.marginalise:
+            table = tables.integrate_product([potential.terms for potential in bucket], x, self.ranges[x], sizes)
+        require_few(0 if table else count, f"joint states of the children of {x}")
+        return table
 
     def _release(self, term: Term, x: str) -> list[Term]:
         """The term rewritten so that no atom moves with x. The earliest atom that does is solved for x."""

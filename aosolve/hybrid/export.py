@@ -12,13 +12,14 @@ from aosolve.arrays import F64
 from aosolve.formats import writing
 from aosolve.hybrid import tiers
 from aosolve.hybrid.constraints import constrained_network
+from aosolve.hybrid.discrete import as_factors
 from aosolve.hybrid.elimination import Elimination, Potential
 from aosolve.hybrid.errors import BadInput, NoPosterior, Refusal
-from aosolve.hybrid.inference import Evidence
+from aosolve.hybrid.evidence import Evidence
+from aosolve.hybrid.figures import ACCEPTED
 from aosolve.hybrid.network import HybridNetwork
 from aosolve.hybrid.potentials import Atoms
-from aosolve.hybrid.queries import ACCEPTED
-from aosolve.hybrid.tables import LogTable, tabulate
+from aosolve.hybrid.tables import LogTable
 from aosolve.model.clauses import Clauses, Literal
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
@@ -76,27 +77,21 @@ def export(network: HybridNetwork, evidence: Evidence) -> Export:
     elimination = Elimination(network, values)
     left = elimination.remove(list(map(elimination.conditional, network.ancestors([*variables.index, *values]))), None)
     kept = list(map(_lowest, left))
-    found = [
-        tabulate(
-            [term for term in potential.terms if len(term.atoms) == len(equations)],
-            [variables.index[name] for name in sorted(potential.scope, key=network.place.__getitem__)],
-            variables,
-        )
-        for potential, equations in zip(left, kept)
-    ]
+    found = [elimination.tabulate(p.resting_on(tiers.names(equations))).plus for p, equations in zip(left, kept)]
     if (error := max(table.error for table in found)) > ACCEPTED:
         raise Refusal("not-converged", f"an entry has a relative error of {error:.1g}")
+    if any(table.logs.max() == -np.inf for table in found):
+        raise NoPosterior("impossible-evidence", "the evidence has weight zero")
     if values:
-        scaled = [table.scaled() for table in found]
-        tables, shift = [pair for parts, _ in scaled for pair in parts if pair[0]], sum(shift for _, shift in scaled)
-        scale = shift * math.log(2) + sum(_log(entry) for parts, _ in scaled for scope, entry in parts if not scope)
+        tables, shift = as_factors([table for table in found if table.scope], variables.index)
+        scale = shift * math.log(2) + sum(float(table.logs) for table in found if not table.scope)
     else:
-        heads = ({variables.index[name] for name in potential.heads} for potential in left)
-        tables, scale = sorted(itertools.chain(*map(_chain_rule, found, heads)), key=lambda cpt: cpt[0][-1]), 0.0
+        cpts = dict(cpt for table, potential in zip(found, left) for cpt in _chain_rule(table, potential.heads))
+        scopes = sorted(cpts, key=lambda scope: variables.index[scope[-1]])
+        tables, scale = Tables.of((list(map(variables.find, scope)), cpts[scope]) for scope in scopes), 0.0
+    problem = bare.problem._replace(tables=tables)
     result = Export(
-        bare._replace(
-            problem=bare.problem._replace(tables=Tables.of(tables)), kind=Kind.MARKOV if values else Kind.BELIEF
-        ),
+        bare._replace(problem=problem, kind=Kind.MARKOV if values else Kind.BELIEF),
         {name: network.states[name][state] for name, state in evidence.observed.items() if isinstance(state, int)},
         scale,
         len(values) - sum(map(len, kept)),
@@ -107,16 +102,8 @@ def export(network: HybridNetwork, evidence: Evidence) -> Export:
     return result
 
 
-def _log(entry: F64) -> float:
-    if not entry:
-        raise NoPosterior("impossible-evidence", "the evidence has weight zero")
-    return math.log(entry)
-
-
 def _lowest(potential: Potential) -> Atoms:
-    if not potential.terms:
-        raise NoPosterior("impossible-evidence", "the evidence has weight zero")
-    if (kept := tiers.dominant(term.atoms for term in potential.terms)) is None:
+    if (kept := tiers.dominant(potential.equations())) is None:
         raise NoPosterior("ambiguous-evidence", "it lies where two different equations cross")
     return kept
 
@@ -131,7 +118,7 @@ def _require_weight(result: Export) -> None:
             )
 
 
-def _chain_rule(table: LogTable, heads: set[int]) -> Iterator[tuple[list[int], F64]]:
+def _chain_rule(table: LogTable, heads: frozenset[str]) -> Iterator[tuple[tuple[str, ...], F64]]:
     """A CPT for each head of a joint conditional whose scope is in topological order. None depends on a later node."""
     logs = table.logs
     for k in reversed(range(len(table.scope))):

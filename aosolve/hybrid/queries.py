@@ -1,212 +1,124 @@
 """Posterior laws, and the numbers that can be asked of them."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from decimal import Decimal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from aosolve.errors import InputError
 from aosolve.hybrid import potentials
-from aosolve.hybrid.algebra.evaluation import approximate, constant, has_integral
-from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, add, fresh, rational, substitute, symbol
-from aosolve.hybrid.algebra.guards import ABOVE, AT, AT_MOST, BELOW, Guard, States, among, both, within
+from aosolve.hybrid.algebra.evaluation import approximate
+from aosolve.hybrid.algebra.expressions import Expr, fresh, number, substitute, symbol
+from aosolve.hybrid.algebra.guards import ABOVE, AT, AT_MOST, BELOW, Guard, both, within
 from aosolve.hybrid.algebra.signs import exact_roots, sign
-from aosolve.hybrid.bodies import tree
 from aosolve.hybrid.describing import Describer
 from aosolve.hybrid.elimination import ATOMS, LAW
 from aosolve.hybrid.errors import BadInput, NoPosterior, Refusal
-from aosolve.hybrid.inference import Evidence, Inference
+from aosolve.hybrid.evidence import Evidence, Value, condition_of, constant_of
+from aosolve.hybrid.figures import ACCEPTED, SUSPECT, Figure
+from aosolve.hybrid.inference import Inference
 from aosolve.hybrid.network import Header, HybridNetwork
 from aosolve.hybrid.potentials import Term
-from aosolve.hybrid.translation import find_state, parse
+from aosolve.hybrid.translation import in_states
+from aosolve.hybrid.validation import validate_at
 from aosolve.numbers.weight import Weight
+from aosolve.queries.options import Options
 
-if TYPE_CHECKING:
-    from aosolve.queries.options import Options
-
-Value: TypeAlias = str | int | float | Fraction | Decimal  # a float stands for the decimal that it prints as
-
-ACCEPTED = 1e-6  # the largest relative error of a number that is given out
-SUSPECT = 1e-9  # a closed form that has lost more than this to cancellation is checked by quadrature
-
-
-class Figure(NamedTuple):
-    """A number, how it was found, and a bound on its absolute error."""
-
-    value: float
-    error: float
-    method: str  # "closed form" or "quadrature"
-    log: float  # of the absolute value, which may lie outside the range of floats
-
-    def __float__(self) -> float:
-        return self.value
-
-    def fits(self) -> bool:
-        """Whether `value` holds it, or it is too small or too large for a float."""
-        return self.log == -math.inf or abs(self.log) < 700
-
-    def text(self, digits: int) -> str:
-        if self.fits():
-            return f"{self.value:.{digits}g}"
-        return "-" * (math.copysign(1, self.value) < 0) + Weight.of_log2(self.log / math.log(2)).decimal(
-            min(digits, 10)
-        )
-
-
-class _Quantity(NamedTuple):
-    log: float
-    sign: float
-    error: float  # relative
-    numerical: bool
-    exact: Fraction | int | None
-
-    def within(self, tolerance: float, scale: float) -> bool:
-        """Of itself, or of the scale against which it is read."""
-        return self.error <= tolerance or self.error * math.exp(min(self.log, 700)) <= tolerance * scale * 1e-3
-
-    def figure(self) -> Figure:
-        size = math.exp(self.log) if self.log < 709 else math.inf
-        value = float(self.exact) if self.exact is not None and self.log < 709 else self.sign * size
-        return Figure(
-            value,
-            size * self.error,
-            "quadrature" if self.numerical else "closed form",
-            self.log if self.sign else -math.inf,
-        )
-
-
-def constant_of(network: HybridNetwork, value: Value) -> Expr:
-    cases = network.translator().number(tree(str(value)), ())
-    if len(cases) != 1 or cases[0][1].free or not math.isfinite(approximate(cases[0][1])):
-        raise InputError(f"{value!s} is not a finite number")
-    return cases[0][1]
-
-
-def condition_of(network: HybridNetwork, text: str) -> list[Guard]:
-    try:
-        return network.translator().condition(parse(text))
-    except InputError as error:
-        raise BadInput("bad-query", f"in {text[:60]!r}: {error}") from None
-
-
-def evidence_of(network: HybridNetwork, observe: Mapping[str, Value | Iterable[str]], given: Iterable[str]) -> Evidence:
-    observed: dict[str, Expr | int] = {}
-    conditions = [condition_of(network, text) for text in given]
-    for name, value in observe.items():
-        states = network.node(name).states
-        try:
-            if isinstance(value, Iterable) and not isinstance(value, str):
-                mask = sum({1 << find_state(name, states, state) for state in value})
-                conditions.append(among(symbol(name), States(mask, len(states))))
-            else:
-                observed[name] = find_state(name, states, str(value)) if states else constant_of(network, value)
-        except InputError as error:
-            raise BadInput("bad-query", f"cannot observe {name}: {error}") from None
-    return Evidence(observed, conditions)
+_Method = Callable[[Inference], Figure]
 
 
 class Posterior:
     """The network under evidence and its constraints. Each number is computed when it is asked for."""
 
-    def __init__(self, network: HybridNetwork, evidence: Evidence, options: "Options") -> None:
+    def __init__(self, network: HybridNetwork, evidence: Evidence, options: Options) -> None:
         self.network, self.evidence, self.options = network, evidence, options
         self._exact = Inference(network, evidence, options)
-        self._check_parameters()
+        validate_at(self._exact)
         if (explanation := self._exact.explanation) is None:
             raise NoPosterior("impossible-evidence", "the evidence and the constraints have weight zero")
-        if math.isnan(constant(explanation.weight).log) or constant(explanation.weight).error == math.inf:
+        if self._exact.weight().diverges():
             raise NoPosterior("ambiguous-evidence", "the density is unbounded or undefined at the evidence")
         self.dimension = len(self._exact.elimination.values) - len(explanation.equations)
-        self.weight_figure = self._figure(lambda inference: _weight(inference), "the weight of the evidence", 0)
+        self.weight_figure = _not_negative(self._trusted(Inference.weight, "the weight of the evidence"))
 
     @property
     def weight(self) -> Weight:
         """A probability if `dimension` is 0, and otherwise a density in that many observed values."""
-        value, log = self.weight_figure.value, self.weight_figure.log
-        return Weight(value) if 1e-300 < value < 1e300 else Weight.of_log2(log / math.log(2))
+        return self.weight_figure.magnitude()
 
     def probability(self, *conditions: str) -> Figure:
         """That they all hold."""
-        event = both(*(condition_of(self.network, condition) for condition in conditions))
-        return self._mean_of(list(map(Term, event)), "the probability")
+        return self._chance(both(*(condition_of(self.network, condition) for condition in conditions)))
 
     def probabilities(self, target: str) -> dict[str, Figure]:
         """Of each state. They are computed apart from the evidence's weight, so that their sum is a check."""
-        states = self._states(target, discrete=True)
-        found = {
-            state: self._mean_of(list(map(Term, among(symbol(target), States(1 << k, len(states))))), "a probability")
-            for k, state in enumerate(states)
-        }
+        if not (states := self.network.node(target).states):
+            raise BadInput("bad-query", f"{target} is not discrete")
+        found = {state: self._chance(in_states(target, states, [k])) for k, state in enumerate(states)}
         _require_normalised(found.values(), target)
         return found
 
     def cdf(self, target: str, at: Value) -> Figure:
-        gap = self._gap(target, at)
-        below, above = (self._mean_of(list(map(Term, within(gap, side))), "the CDF") for side in (AT_MOST, ABOVE))
-        _require_normalised([below, above], target)
+        gap = self._variable(target) - constant_of(self.network, at)
+        below = self._chance(within(gap, AT_MOST))
+        _require_normalised([below, self._trusted(_mean_of(map(Term, within(gap, ABOVE))), "the CDF", 1)], target)
         return below
 
     def atom(self, target: str, at: Value) -> Figure:
-        return self._mean_of(list(map(Term, within(self._gap(target, at), AT))), "the mass of the atom")
+        return self._chance(within(self._variable(target) - constant_of(self.network, at), AT))
 
     def pdf(self, target: str, at: Value) -> Figure | None:
         """The density part alone. None where it is unbounded."""
-        point, copy = symbol(target) - self._gap(target, at), fresh().name
+        x, point, copy = self._variable(target), constant_of(self.network, at), fresh().name
 
-        def density(inference: Inference) -> Expr:
+        def density(inference: Inference) -> Figure:
             inference.elimination.values[copy] = point
-            return _total(inference.expect([Term(atoms=((copy, symbol(target)),))], copy)) / _weight(inference)
+            return inference.mean([Term(atoms=((copy, x),))], copy)
 
-        return None if _diverges(self._quantity(density, self._exact)) else self._figure(density, "the density", 1e-3)
+        return None if density(self._exact).diverges() else _not_negative(self._trusted(density, "the density"))
 
     def moments(self, target: str) -> tuple[Figure | None, Figure | None]:
         """The mean and the variance, each None if its integral diverges."""
-        self._states(target, discrete=False)
-        x = symbol(target)
-        rough = self._quantity(mean := partial(_expectation, [Term(weight=x)]), self._exact)
-        if _diverges(rough):
+        x = self._variable(target)
+        mean = _mean_of([Term(weight=x)])
+        if (rough := mean(self._exact)).diverges():
             return None, None
-        centre = rough.exact if rough.exact is not None else Fraction(f"{rough.figure().value:.12g}")
-        second = partial(_expectation, [Term(weight=(x - centre) ** 2)])
-        if _diverges(self._quantity(second, self._exact)):  # then the mean may be the difference of two infinities
-            halves = ([Term(guard, x) for guard in within(x, side)] for side in (ABOVE, BELOW))
-            if any(_diverges(self._quantity(partial(_expectation, half), self._exact)) for half in halves):
-                return None, None
-            return self._figure(mean, "the mean", 1), None
-        spread = self._figure(second, "the variance", 1e-12 * float(centre) ** 2)
-        first = self._figure(mean, "the mean", 1e3 * math.sqrt(spread.value))
-        return first, spread._replace(value=max(spread.value - (first.value - float(centre)) ** 2, 0.0))
+        if not rough.fits():
+            raise Refusal("too-large", f"the mean of {target} lies outside the range of floats")
+        centre = number(Fraction(f"{rough.value:.12g}"))  # moments about it keep their digits
+        second = _mean_of([Term(weight=(x - centre) ** 2)])
+        if second(self._exact).diverges():  # then the mean may be the difference of two infinities
+            halves = (_mean_of(Term(guard, x) for guard in within(x, side)) for side in (ABOVE, BELOW))
+            finite = not any(half(self._exact).diverges() for half in halves)
+            return self._trusted(mean, "the mean", 1) if finite else None, None
+        resolution = (1e-11 * rough.value) ** 2  # what rounding the centre may have added
+        spread = self._trusted(second, "the variance", resolution / SUSPECT)
+        first = self._trusted(mean, "the mean", math.sqrt(abs(spread.value)))
+        excess = spread.value - (first.value - approximate(centre)) ** 2
+        return first, spread._replace(value=excess if excess > resolution / 100 else 0.0)
 
     def atoms(self, target: str) -> list[tuple[float, Figure]]:
         """The positions and masses, ascending."""
-        self._states(target, discrete=False)
-        suspects = (name for name in self.network.nodes if name == target or name in self.evidence.observed)
-        if target not in self.evidence.observed and not any(
-            t.atoms for n in suspects for t in self.network.nodes[n].conditional.terms
-        ):
+        self._variable(target)
+        sources = (self.network.nodes[name].conditional.terms for name in (target, *self.evidence.observed))
+        if target not in self.evidence.observed and not any(term.atoms for terms in sources for term in terms):
             return []
-        masses = {term.atoms[0][1]: term.weight for term in self._law(target, ATOMS)}
-        found = (
-            (approximate(at), self._figure(lambda _, mass=mass: mass, "an atom's mass")) for at, mass in masses.items()
-        )  # type: ignore[misc]
-        return sorted((at, mass) for at, mass in found if mass.log > -math.inf)
+        found = [(term.atoms[0][1], self._exact.figure(term.weight)) for term in self._law(target, ATOMS)]
+        for k, (position, mass) in enumerate(found):
+            if not mass.within(SUSPECT):
+                found[k] = position, self._chance(within(symbol(target) - position, AT))
+        return sorted((approximate(position), mass) for position, mass in found if mass.log > -math.inf)
 
     def marginal(self, target: str) -> HybridNetwork:
         """The target's posterior law as a model of one node."""
         if states := self.network.node(target).states:
-            guards = (among(symbol(target), States(1 << k, len(states)))[0] for k in range(len(states)))
-            terms = [Term(guard, _expectation([Term(guard)], self._exact)) for guard in guards]
+            guards = [in_states(target, states, [k])[0] for k in range(len(states))]
+            terms = [Term(guard, term.weight) for guard in guards for term in self._exact.law([Term(guard)])]
         else:
-            renamed = (
-                potentials.assign(term, LAW, symbol(target), {}) if not term.atoms else [term]
-                for term in self._law(target, LAW)
-            )
             terms = [
-                t.placed(LAW, None).placed(target, None if t.position(LAW) is symbol(target) else t.position(LAW))
-                for parts in renamed
-                for t in parts
+                part.placed(LAW, None).placed(target, term.position(LAW))
+                for term in self._law(target, LAW)
+                for part in potentials.evaluate(term, {LAW: symbol(target)}, {})
             ]
         describer = Describer({target: states}, {}, [])
         table = describer.from_terms(target, terms)
@@ -214,11 +126,11 @@ class Posterior:
 
     def steps(self, target: str | None = None) -> list[str]:
         """How the nodes are removed, in order."""
-        inference = self._exact
-        inference.expect(
-            [Term(weight=symbol(target))] if target and not self.network.states[target] else self._about(target)
-        )
-        barren = [name for name in self.network.nodes if name not in set(inference.relevant)]
+        inference, question = self._exact, [Term()]
+        if target and (states := self.network.node(target).states):
+            question = list(map(Term, in_states(target, states, [0])))
+        inference.law([Term(weight=symbol(target))] if target and not states else question)
+        barren = [name for name in self.network.nodes if name not in inference.relevant]
         lines = [f"delete barren {', '.join(barren)}"] * bool(barren)
         if self.evidence.observed:
             lines.append(f"substitute the evidence on {', '.join(self.evidence.observed)}")
@@ -229,111 +141,55 @@ class Posterior:
             lines.append(f"sum over {', '.join(inference.solved)} with the discrete solver")
         return [*lines, f"keep the terms of dimension {self.dimension}, and normalise"]
 
-    def _about(self, target: str | None) -> list[Term]:
-        if target is None:
-            return [Term()]
-        return list(map(Term, among(symbol(target), States(1, len(self.network.states[target])))))
+    def _variable(self, target: str) -> Expr:
+        if self.network.node(target).states:
+            raise BadInput("bad-query", f"{target} is discrete, and has only probabilities")
+        return symbol(target)
 
     def _law(self, target: str, copy: str) -> list[Term]:
-        """The terms of a copy of the target, normalised, with equal atoms merged."""
-        values, weight = self._exact.elimination.values, _weight(self._exact)
-        terms, places = [], list[Expr]()
-        for term in self._exact.expect([Term(atoms=((copy, symbol(target)),))], copy):
+        """The terms of a copy of the target, with equal atoms merged."""
+        terms, places = [], dict[float, Expr]()
+        for term in self._exact.law([Term(atoms=((copy, symbol(target)),))], copy):
             if (position := term.position(copy)) is not None:
-                position = exact_roots(substitute(position, values))
-                places.append(position := next((at for at in places if sign(at - position) == 0), position))
-            terms.append(term.placed(copy, position)._replace(weight=term.weight / weight))
+                position = exact_roots(substitute(position, self._exact.elimination.values))
+                near = places.setdefault(float(f"{approximate(position):.9g}"), position)
+                position = near if sign(near - position) == 0 else position
+            terms.append(term.placed(copy, position))
         return potentials.merge(terms)
 
-    def _states(self, target: str, discrete: bool) -> tuple[str, ...]:
-        if bool(self.network.node(target).states) != discrete:
-            raise BadInput(
-                "bad-query", f"{target} is {'not discrete' if discrete else 'discrete, and has only probabilities'}"
-            )
-        return self.network.states[target]
-
-    def _gap(self, target: str, at: Value) -> Expr:
-        self._states(target, discrete=False)
-        try:
-            return symbol(target) - constant_of(self.network, at)
-        except InputError as error:
-            raise BadInput("bad-query", str(error)) from None
-
-    def _mean_of(self, function: list[Term], what: str) -> Figure:
-        found = self._figure(partial(_expectation, function), what)
-        return found._replace(value=min(max(found.value, 0.0), 1.0))
+    def _chance(self, event: list[Guard]) -> Figure:
+        found = _not_negative(self._trusted(_mean_of(map(Term, event)), "a probability"))
+        if found.value > 1 + 3 * ACCEPTED:
+            raise BadInput("bad-model", "a weight passes 1 at values that the query depends on")
+        return found._replace(value=min(found.value, 1.0))
 
     @cached_property
     def _numerical(self) -> Inference:
         return Inference(self.network, self.evidence, self.options, partial(potentials.marginalise, closed_forms=False))
 
-    def _quantity(self, formula: Callable[[Inference], Expr], inference: Inference) -> _Quantity:
-        e = formula(inference)
-        log, sign_, error = map(float, constant(e))
-        solver = inference.solver
-        error = 0.0 if e is ZERO else error + 2 * solver.error
-        return _Quantity(log, sign_, error, has_integral(e) or solver.numerical, rational(e))
-
-    def _figure(self, formula: Callable[[Inference], Expr], what: str, scale: float = 1.0) -> Figure:
-        found = self._quantity(formula, self._exact)
-        if not found.within(
-            ACCEPTED if found.numerical else SUSPECT, 0 if scale == 1 and not found.numerical else scale
-        ):
-            try:
+    def _trusted(self, method: _Method, what: str, floor: float = 0.0) -> Figure:
+        """By closed forms where they keep their digits, and otherwise by quadrature throughout."""
+        found = method(self._exact)
+        if not found.within(SUSPECT if found.method == "closed form" else ACCEPTED, floor):
+            with suppress(Refusal):
                 if self._numerical.explanation is not None:
-                    other = self._quantity(formula, self._numerical)
-                    found = other if other.error < found.error or math.isnan(found.log) else found
-            except Refusal:
-                pass
+                    other = method(self._numerical)
+                    found = found if found.relative_error <= other.relative_error or math.isnan(other.log) else other
         if math.isnan(found.log):
             raise BadInput("bad-model", f"an expression is undefined at values that {what} depends on")
-        if not found.within(ACCEPTED, scale):
-            raise Refusal("not-converged", f"{what} has a relative error of {found.error:.1g}")
-        return found.figure()
-
-    def _check_parameters(self) -> None:
-        """Parameters were checked at sample points; check them again at the observed values."""
-        elimination = self._exact.elimination
-        for name in self.network.ancestors(self._exact.anchors) if self.evidence.observed else ():
-            self._check_node(name, elimination.values)
-
-    def _check_node(self, name: str, values: Mapping[str, Expr]) -> None:
-        node, observe = self.network.nodes[name], self._exact.elimination.observe
-        faults = [("cases", gap, "no case applies") for gap in node.conditional.gaps] + [
-            (field, guard, fault)
-            for field, (guard, value, region, fault) in node.conditional.demands
-            if region and value.free and value.free <= values.keys() and not within(substitute(value, values), region)
-        ]
-        for field, guard, fault in faults:
-            if Term() in observe(Term(guard)):
-                before = {
-                    n: self.evidence.observed[n]
-                    for n in self.network.ancestors(node.parents)
-                    if n in self.evidence.observed
-                }
-                if Inference(self.network, Evidence(before, constrained=False)).explanation is not None:
-                    raise BadInput("bad-model", f"node {name}, {field}: at the evidence, {fault}")
+        if not found.within(ACCEPTED, floor):
+            raise Refusal("not-converged", f"{what} has a relative error of {found.relative_error:.1g}")
+        return found
 
 
-def _weight(inference: Inference) -> Expr:
-    return ONE if inference.explanation is None else inference.explanation.weight
+def _mean_of(function: Iterable[Term]) -> _Method:
+    return partial(Inference.mean, function=list(function))
 
 
-def _total(terms: list[Term]) -> Expr:
-    return add(*(term.weight for term in terms))
-
-
-def _expectation(function: list[Term], inference: Inference) -> Expr:
-    return _total(inference.expect(function)) / _weight(inference)
-
-
-def _diverges(found: _Quantity) -> bool:
-    return (
-        math.isnan(found.log)
-        or found.log == math.inf
-        or (found.error > 1e3 and found.sign != 0 and found.log > -30)
-        or found.error == math.inf
-    )
+def _not_negative(found: Figure) -> Figure:
+    if found.value < 0:
+        raise BadInput("bad-model", "a weight or a density is negative at values that the query depends on")
+    return found
 
 
 def _require_normalised(parts: Iterable[Figure], target: str) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aosolve.hybrid.errors import BadInput, Refusal
-from aosolve.hybrid.queries import Figure, Posterior
+from aosolve.hybrid.figures import Figure
+from aosolve.hybrid.queries import Posterior
 
 
 class Answers:

@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -22,7 +22,6 @@ from aosolve.hybrid.algebra.guards import (
     Guard,
     Reals,
     States,
-    among,
     both,
     coalesced,
     feasible,
@@ -146,7 +145,7 @@ class Translator:
         return [
             (where, ex.number(value))
             for k, value in enumerate(_numerals(name, states))
-            for where in self.restrict(guard, among(symbol(name), States(1 << k, len(states))))
+            for where in self.restrict(guard, in_states(name, states, [k]))
         ]
 
     def _call(self, function: str, arguments: list[ast.expr], guard: Guard) -> Cases:
@@ -276,7 +275,7 @@ class Translator:
                     [g for where, value in self._name(name, guard) for g in both([where], within(value, APART))]
                 )
             case ast.Name(name) if (states := self.states.get(name)) and (true := true_state(states)) is not None:
-                return self.restrict(guard, among(symbol(name), States(1 << true, 2)))
+                return self.restrict(guard, in_states(name, states, [true]))
         self.number(node, guard)
         raise InputError("a condition is a comparison, such as X > 0 or A == 'yes'")
 
@@ -303,7 +302,7 @@ class Translator:
             return None
 
         def has(name: str, state: str) -> list[Guard]:
-            return among(symbol(name), States(1 << find_state(name, self.states[name], state), len(self.states[name])))
+            return in_states(name, self.states[name], [find_state(name, self.states[name], state)])
 
         match other:
             case ast.Name(name) if shared := [s for s in self.states.get(name, ()) if s in self.states[subject.id]]:
@@ -321,6 +320,11 @@ def support(found: Law, x: Expr) -> list[Guard]:
     """It includes its ends, but for a lognormal law's, where the formula has no value."""
     lognormal = found.closed_cdf is not None and found.low is ZERO and found.closed_cdf(ZERO) is ex.UNDEFINED
     return both(within(x - found.low, ABOVE if lognormal else AT_LEAST), within(found.high - x, AT_LEAST))
+
+
+def in_states(name: str, states: Sequence[str], chosen: Iterable[int]) -> list[Guard]:
+    region = States(sum(1 << k for k in chosen), len(states))
+    return [] if not region else [TRUE] if not ~region else [((symbol(name), region),)]
 
 
 def find_state(name: str, states: Sequence[str], state: str) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from aosolve.hybrid.algebra.cases import partition
 from aosolve.hybrid.algebra.evaluation import Points, approximate
-from aosolve.hybrid.algebra.expressions import INF, add, rational, walk
+from aosolve.hybrid.algebra.expressions import INF, add, rational, substitute, walk
 from aosolve.hybrid.algebra.guards import TRUE, Guard, Reals, edges, mentions, narrowed, within
 from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.limits import slabs
@@ -14,8 +14,11 @@ from aosolve.hybrid.algebra.printing import Printer
 from aosolve.hybrid.algebra.signs import bounds
 from aosolve.hybrid.bodies import Density
 from aosolve.hybrid.errors import BadInput
+from aosolve.hybrid.evidence import Evidence
+from aosolve.hybrid.inference import Inference
 from aosolve.hybrid.kinds import possible
 from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.potentials import Term
 from aosolve.hybrid.sampling import Sample
 from aosolve.hybrid.translation import Demand
 
@@ -34,6 +37,23 @@ def validate(network: HybridNetwork) -> None:
                 _check_gap(node, gap, sample)
             for density in node.conditional.densities:
                 _check_density(node, density, sample)
+
+
+def validate_at(inference: Inference) -> None:
+    """Check again at the observed values, which sample points are unlikely to have met."""
+    network, observed, values = inference.network, inference.evidence.observed, inference.elimination.values
+    for name in network.ancestors(inference.anchors) if values else ():
+        node = network.nodes[name]
+        faults = [("cases", gap, "no case applies") for gap in node.conditional.gaps] + [
+            (field, guard, fault)
+            for field, (guard, value, region, fault) in node.conditional.demands
+            if region and value.free and value.free <= values.keys() and not within(substitute(value, values), region)
+        ]
+        for field, guard, fault in faults:
+            if Term() in inference.elimination.observe(Term(guard)):
+                before = {other: observed[other] for other in network.ancestors(node.parents) if other in observed}
+                if Inference(network, Evidence(before, constrained=False)).explanation is not None:
+                    raise BadInput("bad-model", f"node {name}, {field}: at the evidence, {fault}")
 
 
 def _broken(demand: Demand, sample: Sample) -> str | None:

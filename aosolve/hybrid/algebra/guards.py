@@ -154,10 +154,6 @@ def without(guards: list[Guard], removed: Iterable[Guard]) -> list[Guard]:
     return guards
 
 
-def among(key: Expr, states: States) -> list[Guard]:
-    return [] if not states else [TRUE] if not ~states else [((key, states),)]
-
-
 def mentions(guard: Guard) -> frozenset[str]:
     return frozenset().union(*(key.free for key, _ in guard))
 

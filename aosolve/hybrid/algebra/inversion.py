@@ -226,7 +226,7 @@ def _monotone_pieces(h: Expr, x: str, ranges: Ranges) -> list[Layer] | None:
             return None
         cuts.update((approximate(zero), zero) for zero in zeros)
     low, high = ranges.get(x, LINE)
-    ends = [_as_end(low), *(cuts[at] for at in sorted(cuts) if low < at < high), _as_end(high)]
+    ends = [as_end(low), *(cuts[at] for at in sorted(cuts) if low < at < high), as_end(high)]
     pieces = []
     for domain in itertools.pairwise(ends):
         middle = _inside(*map(approximate, domain))
@@ -281,7 +281,7 @@ def _limit(h: Expr, x: str, end: Expr, inward: int, unbounded: Expr) -> Expr:
     return UNDEFINED
 
 
-def _as_end(end: Real) -> Expr:
+def as_end(end: Real) -> Expr:
     return (INF if end > 0 else MINUS_INF) if isinstance(end, float) else number(end)
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from aosolve.hybrid.algebra.expressions import INF, MINUS_INF, ONE, Expr, number, step
+from aosolve.hybrid.algebra.expressions import INF, MINUS_INF, ONE, Expr, step
 from aosolve.hybrid.algebra.guards import (
     ABOVE,
     AT_LEAST,
@@ -17,7 +17,7 @@ from aosolve.hybrid.algebra.guards import (
     within,
     without,
 )
-from aosolve.hybrid.algebra.inversion import Layer, flats, layers
+from aosolve.hybrid.algebra.inversion import Layer, as_end, flats, layers
 from aosolve.hybrid.algebra.signs import Ranges
 from aosolve.hybrid.errors import require_few
 
@@ -59,8 +59,7 @@ def _solve(key: Expr, region: Reals, x: str, ranges: Ranges) -> list[Slab]:
     found = [Slab(guard) for flat, value in level for guard in both([flat], within(value, region))]
     varying = without([TRUE], (flat for flat, _ in level))
     for low, high in region.interior():
-        ends = MINUS_INF if isinstance(low, float) else number(low), INF if isinstance(high, float) else number(high)
-        found += _restrict(_between(key, *ends, x, ranges), varying)
+        found += _restrict(_between(key, as_end(low), as_end(high), x, ranges), varying)
     return found
 
 

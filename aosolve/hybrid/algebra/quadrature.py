@@ -83,6 +83,21 @@ def draw(integrand: Integrand, cuts: Cuts, uniform: F64) -> F64:
     return np.where(totals > 0, np.append(x, np.nan)[chosen], np.nan)
 
 
+def even_rule(cuts: Cuts, halvings: int) -> tuple[F64, F64]:
+    """The nodes of one integral's first panels, each halved some times, and the logarithms of their weights."""
+    panels = _first_panels(cuts)
+    for _ in range(halvings):
+        panels = _halved(panels)
+    x, log_slope = _place(panels)
+    return x.ravel(), (log_slope + np.log(_KRONROD)).ravel()
+
+
+def _halved(panels: F64) -> F64:
+    halves = np.repeat(panels, 2, axis=0)
+    halves[::2, _STOP] = halves[1::2, _START] = (panels[:, _START] + panels[:, _STOP]) / 2
+    return halves
+
+
 def _adapt(integrand: Integrand, cuts: Cuts, tolerance: float) -> tuple[Logged, F64]:
     count = len(cuts.points)
     panels = _first_panels(cuts)
@@ -101,8 +116,7 @@ def _adapt(integrand: Integrand, cuts: Cuts, tolerance: float) -> tuple[Logged, 
         split = unfinished[owner] & (scaled[2] > (allowed / sizes)[owner])
         if not rounds_left or not split.any():
             break
-        halves = np.repeat(panels[split], 2, axis=0)
-        halves[::2, _STOP] = halves[1::2, _START] = (panels[split, _START] + panels[split, _STOP]) / 2
+        halves = _halved(panels[split])
         panels = np.concatenate([panels[~split], halves])
         found = _Estimates(
             *(np.concatenate([old[~split], new]) for old, new in zip(found, _estimate(integrand, halves)))

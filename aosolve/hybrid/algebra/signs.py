@@ -133,9 +133,9 @@ def positive(e: Expr, ranges: Ranges) -> bool:
         return True
     if e.op == "product" and all(positive(base, ranges) for base in e.args):
         return True
-    if e.op == "sum" and any(q > 0 and positive(term, ranges) for term, q in e.pairs()):
-        if all(bounds(term * q, ranges)[0] >= 0 for term, q in e.pairs()):
-            return True
+    never_below = e.op == "sum" and all(bounds(term * q, ranges)[0] >= 0 for term, q in e.pairs())
+    if never_below and any(q > 0 and positive(term, ranges) for term, q in e.pairs()):
+        return True
     return bounds(e, ranges)[0] > 0 if e.free else sign(e) == 1
 
 
