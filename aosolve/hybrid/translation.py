@@ -89,7 +89,7 @@ class Translator:
         self.states, self.defs, self.ranges = states, defs, ranges  # a continuous node has no states
         self.demands: list[Demand] = []
         self._bound: dict[str, Expr] = {}
-        self._defined: dict[tuple[str, Guard], Cases] = {}
+        self._defined: dict[str, tuple[Cases, list[Demand]]] = {}
 
     def restrict(self, guard: Guard, condition: list[Guard]) -> list[Guard]:
         return [joint for joint in both([guard], condition) if joint is guard or feasible(joint, self.ranges)]
@@ -131,11 +131,7 @@ class Translator:
         if name in self._bound:
             return [(guard, self._bound[name])]
         if name in self.defs:
-            if (name, guard) not in self._defined:
-                bound, self._bound = self._bound, {}
-                self._defined[name, guard] = self.number(parse(self.defs[name]), guard)
-                self._bound = bound
-            return self._defined[name, guard]
+            return self._definition(name, guard)
         if name in CONSTANTS:
             return [(guard, CONSTANTS[name])]
         if name not in self.states:
@@ -147,6 +143,18 @@ class Translator:
             for k, value in enumerate(_numerals(name, states))
             for where in self.restrict(guard, in_states(name, states, [k]))
         ]
+
+    def _definition(self, name: str, guard: Guard) -> Cases:
+        if name not in self._defined:
+            outer = self._bound, self.demands
+            self._bound, self.demands = {}, []
+            self._defined[name] = self.number(parse(self.defs[name]), TRUE), self.demands
+            self._bound, self.demands = outer
+        cases, demands = self._defined[name]
+        for where, value, region, fault in dict.fromkeys(demands):
+            for joint in self.restrict(guard, [where]):
+                self.demand(joint, value, region, fault)
+        return [(joint, value) for where, value in cases for joint in self.restrict(guard, [where])]
 
     def _call(self, function: str, arguments: list[ast.expr], guard: Guard) -> Cases:
         match function, arguments:

@@ -28,7 +28,7 @@ from aosolve.hybrid.algebra.expressions import (
     rational,
 )
 from aosolve.hybrid.algebra.polynomials import MAX_DEGREE, coefficients, convolve, kernels, linear, shifted, tidy
-from aosolve.hybrid.algebra.signs import Ranges, positive, vanishes, weak_sign
+from aosolve.hybrid.algebra.signs import Ranges, vanishes, weak_sign
 
 
 class Factor(NamedTuple):
@@ -209,7 +209,7 @@ def _exponential_polynomial(f: Integrand, low: Expr, high: Expr) -> Expr | None:
     direction = weak_sign(f.tilt, f.ranges)
     if not direction or (low is MINUS_INF and direction < 0) or (high is INF and direction > 0):
         return None
-    if len(polynomial) > 1 and low is not MINUS_INF and high is not INF and not positive(f.tilt * direction, f.ranges):
+    if len(polynomial) > 1 and low is not MINUS_INF and high is not INF and f.tilt.free:
         return None  # the closed form cancels to nothing as the tilt nears zero
 
     def antiderivative(end: Expr) -> Expr:
