@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from aosolve.eliminate.layout import Layout, lay_out
 from aosolve.eliminate.machine import Machine, Means, NeedsExponents
-from aosolve.eliminate.tally import Tally
+from aosolve.eliminate.tally import Tally, portion
 from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task
 from aosolve.model.problem import Problem
 from aosolve.numbers.weight import ZERO
@@ -15,15 +15,22 @@ SECONDS_A_STEP = 3e-7  # to lay it out
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run, plan: Plan) -> Steps[Answer]:
     """For a problem of tables only."""
-    layout, answer = yield from _eliminate(problem, query, settings, run, plan)
     if query.task is Task.COUNT:
-        from aosolve.eliminate.counting import exact_count
+        return Answer(solutions=(yield from _count(problem, query, settings, run, plan)))
+    steps = _eliminate(problem, query, settings, run, plan)
+    if not query.with_count:
+        return (yield from steps)[1]
+    _, answer = yield from portion(steps, 0, 1, 3)
+    solutions = yield from portion(_count(problem, Query(Task.COUNT, query.over), settings, run, plan), 1, 3, 3)
+    return answer._replace(solutions=solutions)
 
-        return Answer(solutions=(yield from exact_count(answer.weight or ZERO, layout, settings, run)))
-    if query.with_count:
-        counted = yield from solve(problem, Query(Task.COUNT, query.over), settings, run, plan)
-        return answer._replace(solutions=counted.solutions)
-    return answer
+
+def _count(problem: Problem, query: Query, settings: Settings, run: Run, plan: Plan) -> Steps[int]:
+    """How many residues it takes is known only after the float sum, so that is reported as a tenth of the job."""
+    from aosolve.eliminate.counting import Counter
+
+    layout, answer = yield from portion(_eliminate(problem, query, settings, run, plan), 0, 1, 10)
+    return (yield from portion(Counter(layout, settings.threads, run).count(answer.weight or ZERO), 1, 10, 10))
 
 
 def _eliminate(

@@ -160,7 +160,7 @@ def _run_step(program: Program, memory: Memory, ports: Ports, scratch: Scratch, 
         terms *= size
     if not share.threads:
         traffic = entries[step] + entries[left] + entries[right]
-        work = min(2 * terms, 500 + terms // 32 + traffic // 2) if scale else 4 * terms
+        work = min(2 * terms, 500 + terms // 32 + traffic // 3) if scale else 4 * terms
         meter[MULTIPLICATIONS] += terms
         meter[ENTRIES] += entries[step]
         if work > memory.large_ns:

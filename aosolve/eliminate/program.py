@@ -7,7 +7,7 @@ import numpy as np
 from aosolve.arrays import F64, I32, I64, U8
 from aosolve.eliminate.arena import Placing, place_tables
 from aosolve.eliminate.steps import CHOOSE, LOAD, MAX, REPORT, SUM, UNIT, Listing
-from aosolve.eliminate.tree import Tree
+from aosolve.eliminate.tree import Tree, eliminated
 from aosolve.jit import kernel, routine
 
 # What follows the forward pass.
@@ -133,23 +133,16 @@ def _backward(draft: _Draft, tree: Tree, demand: Demand, survey: _Survey, thrift
         if demand.purpose == MARGINAL_PASS:
             _differentiate(draft, tree, survey, node)
         elif _chooses(tree, demand.purpose, node):
-            # The variables that the node eliminates come first in its operands.
-            left, right = steps.left[node], steps.right[node]
-            begin, end, entries = steps.begin[left], steps.begin[left], 1.0
-            kept = steps.scope[steps.begin[node]] if steps.begin[node] < steps.end[node] else len(tree.sizes)
-            while end < steps.end[left] and steps.scope[end] < kept:
-                end, entries = end + 1, entries * tree.sizes[steps.scope[end]]
-            room = entries if demand.purpose == SAMPLE_PASS else 1.0  # for the running sums that a draw searches
-            _emit(draft, CHOOSE, _compute(draft, tree, left), _compute(draft, tree, right), begin, end, room)
+            left, right = _compute(draft, tree, steps.left[node]), _compute(draft, tree, steps.right[node])
+            begin, (number, assignments) = steps.begin[steps.left[node]], eliminated(tree, node)
+            room = assignments if demand.purpose == SAMPLE_PASS else 1.0  # for the running sums that a draw searches
+            _emit(draft, CHOOSE, left, right, begin, begin + number, room)
 
 
 @routine
 def _chooses(tree: Tree, purpose: int, node: int) -> bool:
     """Whether a trace back assigns variables at the node."""
-    steps, left = tree.steps, tree.steps.left[node]
-    if steps.kind[node] != (MAX if purpose == BEST_PASS else SUM) or steps.begin[left] == steps.end[left]:
-        return False
-    return steps.begin[node] == steps.end[node] or steps.scope[steps.begin[left]] < steps.scope[steps.begin[node]]
+    return tree.steps.kind[node] == (MAX if purpose == BEST_PASS else SUM) and eliminated(tree, node)[0] > 0
 
 
 @routine

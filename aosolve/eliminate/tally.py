@@ -1,6 +1,8 @@
 """A query's answer, put together from the conditioned branches."""
 
+from contextlib import closing
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +14,19 @@ from aosolve.eliminate.trace import Trace
 from aosolve.engine import Answer, Progress, Query, Steps, Task
 from aosolve.numbers.weight import ZERO, Weight
 
+T = TypeVar("T")
 STATES_A_SLICE = 1 << 18
+
+
+def portion(steps: Steps[T], begin: float, end: float, whole: float) -> Steps[T]:
+    """Steps that take a job from `begin` to `end` of its `whole`, with their progress as the job's."""
+    with closing(steps):
+        try:
+            while True:
+                progress = next(steps)
+                yield progress._replace(done=(begin + (end - begin) * (progress.done or 0)) / whole)
+        except StopIteration as stop:
+            return stop.value
 
 
 class Tally:

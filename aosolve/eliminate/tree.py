@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, I32, I64, U8
+from aosolve.arrays import F64, I32, I64, U8, group, select
 from aosolve.eliminate.steps import LOAD, SUM, UNIT, Listing
 from aosolve.jit import kernel, routine
 from aosolve.model.problem import Scopes
@@ -71,16 +71,75 @@ def grow_tree(outline: Outline) -> Tree:
     return tree
 
 
-def widened(tree: Tree, size: int) -> Tree:
-    """With a new last variable in every computed table, so that one run does the work of `size`, side by side."""
-    steps, computed = tree.steps, tree.steps.kind != LOAD
-    scope = np.insert(steps.scope[: steps.end[-1]], steps.end[computed], len(tree.sizes))
-    added = computed.cumsum()
+def widened(tree: Tree, size: int, least_count: int) -> Tree:
+    """With a new last variable, so that one run does the work of `size`, side by side.
+
+    The root gets it, and each table whose entries can reach `least_count` when the input tables hold zeros and ones.
+    """
+    steps, bound = tree.steps, np.ones(len(tree.entries))
+    _bound_counts(tree, bound)
+    bound[-1] = np.inf
+    chosen = bound >= least_count
+    scope = np.insert(steps.scope[: steps.end[-1]], steps.end[chosen], len(tree.sizes))
+    added = chosen.cumsum()
     return tree._replace(
-        steps=steps._replace(begin=steps.begin + added - computed, end=steps.end + added, scope=scope),
+        steps=steps._replace(begin=steps.begin + added - chosen, end=steps.end + added, scope=scope),
         sizes=np.append(tree.sizes, np.int32(size)),
-        entries=tree.entries * np.where(computed, size, 1),
+        entries=tree.entries * np.where(chosen, size, 1),
     )
+
+
+@kernel
+def _bound_counts(tree: Tree, bound: F64) -> None:
+    """By step, the number of assignments of the variables that are eliminated at or below it."""
+    steps = tree.steps
+    for step in range(1, len(bound)):
+        if steps.kind[step] != LOAD:
+            bound[step] = bound[steps.left[step]] * bound[steps.right[step]] * eliminated(tree, step)[1]
+
+
+@routine
+def eliminated(tree: Tree, step: int) -> tuple[int, float]:
+    """How many variables a step eliminates, which come first in its left operand, and their assignments."""
+    steps, number, assignments = tree.steps, 0, 1.0
+    kept = steps.scope[steps.begin[step]] if steps.begin[step] < steps.end[step] else len(tree.sizes)
+    for v in steps.scope[steps.begin[steps.left[step]] : steps.end[steps.left[step]]]:
+        if v < kept:
+            number, assignments = number + 1, assignments * tree.sizes[v]
+    return number, assignments
+
+
+def factors(tree: Tree, least_steps: int) -> list[Tree]:
+    """Trees whose roots multiply to this one's. Each but the last has so many steps, and nothing in it varies."""
+    steps, factor = tree.steps, np.zeros(len(tree.entries), np.int32)
+    number = _cut_factors(tree, least_steps, factor)
+    start, members = group(factor[1:], number)
+    place, scope_start, trees = np.zeros_like(factor), np.append(steps.begin, steps.end[-1]), []
+    for k in range(number - 1, -1, -1):
+        chosen = np.append(UNIT, members[start[k] : start[k + 1]] + 1)
+        place[chosen], kind = np.arange(len(chosen)), steps.kind[chosen]
+        left = np.where(kind == LOAD, steps.left[chosen], place[steps.left[chosen]])
+        packed, scope = select(scope_start, chosen)
+        listing = Listing(kind, left, place[steps.right[chosen]], packed[:-1], packed[1:], steps.scope[scope])
+        trees.append(tree._replace(steps=listing, varies=tree.varies[chosen], entries=tree.entries[chosen]))
+        place[chosen] = UNIT  # which stands for this factor in the one above it
+    return trees
+
+
+@kernel
+def _cut_factors(tree: Tree, least_steps: int, factor: I32) -> int:
+    """Number each step's factor, from the root down. Until then `factor` holds the uncut steps at or below it."""
+    steps, number = tree.steps, 1
+    for step in range(1, len(factor)):
+        below = 1 if steps.kind[step] == LOAD else 1 + factor[steps.left[step]] + factor[steps.right[step]]
+        is_cut = below >= least_steps and steps.begin[step] == steps.end[step] and not tree.varies[step]
+        factor[step] = 0 if is_cut else below
+    factor[len(factor) - 1] = 0
+    for step in range(len(factor) - 1, 0, -1):
+        for operand in (steps.left[step], steps.right[step]):
+            if steps.kind[step] != LOAD and operand != UNIT:
+                factor[operand], number = (factor[step], number) if factor[operand] else (number, number + 1)
+    return number
 
 
 @kernel

@@ -123,6 +123,24 @@ def test_a_long_chain_counts_a_fibonacci_number(conditioned):
     assert answer(problem, Query(Task.COUNT), plan._replace(conditioned=np.array(conditioned, np.int32))).solutions == b
 
 
+@pytest.mark.parametrize("conditioned", [[], [7, 1500]])
+def test_independent_parts_are_counted_apart(conditioned, monkeypatch):
+    lengths, fibonacci = [2, 90, 5, 400, 3, 3, 1200, 40, 2, 70], [1, 2]
+    while len(fibonacci) <= max(lengths):
+        fibonacci.append(sum(fibonacci[-2:]))
+    problem, work = disjoint_union(*(chain(length, [1.0, 1, 1, 0]) for length in lengths)), []
+    plan = Planner(problem.sizes, problem.scopes(), Query(Task.COUNT), Settings()).best
+    plan = plan._replace(conditioned=np.array(conditioned, np.int32))
+    for steps in (20, 10**9):
+        monkeypatch.setattr("aosolve.eliminate.counting.FACTOR_STEPS", steps)
+        run, slices = Run(), []
+        found = finish(solve(problem, Query(Task.COUNT), Settings(), run, plan), slices.append)
+        assert found.solutions == math.prod(fibonacci[length] for length in lengths)
+        assert np.diff([progress.done for progress in slices]).min() > -1e-12
+        work.append(run.statistics["multiplications"])
+    assert work[0] < work[1]
+
+
 def test_an_entry_far_below_its_neighbour_still_decides():
     pulls = [([0], np.array(table)) for table in [[1, 1e-300]] * 8 + [[5e-324, 1]] * 8]
     problem = Problem(np.array([2], np.int32), Tables.of(pulls))
