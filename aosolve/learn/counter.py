@@ -16,7 +16,8 @@ from aosolve.learn.truth_table import TruthTable
 from aosolve.learn.tuning import Tuning
 from aosolve.numbers.weight import ZERO, Weight
 
-ESTIMATED_LEVELS = 30
+ESTIMATED_LEVELS = 24
+SETUP_SECONDS, SECONDS_PER_LITERAL, GROWTH_SECONDS = 0.001, 3e-7, 0.0004
 REPORTED = {
     "nodes": search.DECISIONS,
     "dead_ends": search.CONFLICTS,
@@ -57,20 +58,25 @@ class Counter:
 
     def count(self, run: Run) -> Steps[tuple[Weight, int]]:
         tally, earlier = self.search.tally, dict(run.statistics)
+        advance = search.advance.bind(self.search, self.tuning.slice_steps)
+        yield Progress(SETUP_SECONDS + SECONDS_PER_LITERAL * len(self.formula.literals))
         while True:
-            advance, status = search.advance.bind(self.search, self.tuning.slice_steps), search.PAUSED
-            while status == search.PAUSED:
-                if tally[STEPS] >= self.next_offer:
-                    yield from self.offer()
-                before = int(tally[STEPS])
-                status = advance()
-                run.statistics.update({name: earlier.get(name, 0) + int(tally[k]) for name, k in REPORTED.items()})
-                yield Progress((int(tally[STEPS]) - before) * search.SECONDS_PER_STEP, self.done())
+            before = int(tally[STEPS])
+            status = advance()
+            run.statistics.update({name: earlier.get(name, 0) + int(tally[k]) for name, k in REPORTED.items()})
+            work = (int(tally[STEPS]) - before) * search.SECONDS_PER_STEP
             if status == search.UNSATISFIABLE:
                 return ZERO, 0
             if status == search.FINISHED:
                 return values.read(self.search.stack[self.search.frames.product[0] :])
-            self.make_room(status)
+            if status == search.PAUSED:
+                yield Progress(work, self.done())
+            else:
+                self.make_room(status)
+                advance = search.advance.bind(self.search, self.tuning.slice_steps)
+                yield Progress(work + GROWTH_SECONDS)
+            if tally[STEPS] >= self.next_offer:
+                yield from self.offer()
 
     def offer(self) -> Steps[None]:
         """Offer a component to elimination. After each refusal the next offer waits twice as long."""
