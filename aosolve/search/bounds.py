@@ -24,7 +24,7 @@ def bounds(problem: Problem, settings: Settings) -> Steps[tuple[Weight, Weight]]
 
     The lower one fixes the variables of those buckets to their states in a good assignment, and sums the rest exactly.
     """
-    reduction = as_tables(problem, Query(Task.SUM))
+    reduction = as_tables(problem, Query(Task.SUM), settings)
     problem, settings = reduction.problem, reordered(settings, reduction.origin)
     space = Space.of(problem, (yield from find_order(problem.sizes, problem.scopes(), settings)))
     buckets = MiniBuckets.within(space, TOTAL_ENTRIES // 8, settings, TOTAL_ENTRIES)

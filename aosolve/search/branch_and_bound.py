@@ -43,7 +43,7 @@ ROUNDING = 2e-10  # in log2 weight
 def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
     if query.task is not Task.MAXIMUM:
         raise InputError(f"branch and bound finds the best assignment, not {query.task.value}")
-    reduction = as_tables(problem, query)
+    reduction = as_tables(problem, query, settings)
     rounds = Rounds(reduction.problem, reduction.query.over, reordered(settings, reduction.origin), run)
     with run.phase("search"):
         return (yield from reduction.lifted(rounds.solve()))
