@@ -50,6 +50,7 @@ class Portfolio(Race):
         super().__init__(run)
         self.settings, problem, query = settings, given.problem, given.query
         is_csp = query.task is Task.COUNT and query.over is None and problem.sizes.max(initial=0) > 2
+        is_csp = is_csp and np.array_equal(problem.tables.entries, np.sign(problem.tables.entries))
         if is_csp:
             self.enter(self.engine("backtracking", given, share=2, memory=0.1))
         self.enter(Contender("simplify", lambda _: self.simplify(given)), FIRST_LOOK_SECONDS / 2 * is_csp)
