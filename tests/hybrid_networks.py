@@ -177,3 +177,28 @@ def forward_sample(text, size, seed=0):
         for name, body in document["nodes"].items():
             sample[name] = draw(name, body)
     return sample
+
+
+def model(constraints=(), **nodes):
+    """A node is its table, or for short its distribution, or "= formula"."""
+    from aosolve import hybrid
+
+    def table(node):
+        return node if isinstance(node, dict) else {"equals": node[1:]} if node[0] == "=" else {"dist": node}
+
+    return hybrid.build({name: table(node) for name, node in nodes.items()}, constraints=list(constraints))
+
+
+def coin(chance):
+    return {"states": ["no", "yes"], "probs": ["rest", chance]}
+
+
+def reversed_file(start, arcs):
+    """The model after the reversals, written and read again."""
+    from aosolve import hybrid
+
+    for arc in arcs.split():
+        start = start.reverse(*arc.split(":"))
+    again = hybrid.loads(start.text())
+    assert again.text() == start.text()
+    return again

@@ -196,7 +196,8 @@ def query(
       aosolve hybrid query instances/hybrid/square.toml X --observe Y=1
       aosolve hybrid query instances/hybrid/pump.toml --where 'Load > 70' --given "Seal == 'leaks'"
     """
-    from aosolve.hybrid import files, report
+    from aosolve.hybrid import files
+    from aosolve.hybrid.query import report
 
     points = {key: asked[key] for key in ("pdf", "cdf", "atom") if asked[key] is not None}
     if target and asked["where"]:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from aosolve.formats.text import Path, Source
 from aosolve.hybrid import files, kinds, reversal
-from aosolve.hybrid.evidence import Evidence, Observations
-from aosolve.hybrid.network import HybridNetwork
-from aosolve.hybrid.queries import Posterior
+from aosolve.hybrid.model.network import HybridNetwork
+from aosolve.hybrid.query.evidence import Evidence, Observations
+from aosolve.hybrid.query.posterior import Posterior
 from aosolve.queries.options import Options
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class HybridModel:
     def posterior(
         self, observe: Observations | None = None, given: Iterable[str] | str = (), **options: Unpack[Options]
     ) -> Posterior:
-        """Under observations, conditions such as "X > 0", and the constraints. The options are the discrete solver's."""
+        """Under observations, conditions such as "X > 0", and the constraints. Options go to the discrete solver."""
         conditions = [given] if isinstance(given, str) else given
         return Posterior(self.network, Evidence.of(self.network, observe or {}, conditions), options)
 

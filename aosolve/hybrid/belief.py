@@ -7,7 +7,7 @@ import numpy as np
 from aosolve.arrays import F64
 from aosolve.errors import InputError
 from aosolve.hybrid.errors import require_few
-from aosolve.hybrid.graph import require_reversible
+from aosolve.hybrid.model.graph import require_reversible
 from aosolve.model.network import Kind, Network
 from aosolve.model.tables import Tables
 

@@ -1,5 +1,6 @@
 """From a conditional back to the TOML table of a node, in the plainest form that says it exactly."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -15,8 +16,8 @@ from aosolve.hybrid.algebra.limits import slabs
 from aosolve.hybrid.algebra.polynomials import gather, tidy
 from aosolve.hybrid.algebra.printing import Printer, decimal
 from aosolve.hybrid.algebra.signs import Ranges, sign, without_abs
-from aosolve.hybrid.bodies import Table
-from aosolve.hybrid.distributions import recognise
+from aosolve.hybrid.model.bodies import Table
+from aosolve.hybrid.model.distributions import recognise
 from aosolve.hybrid.potentials import Term, by_state
 
 SHARED_SIZE = 16  # a subexpression that is larger and occurs twice gets a name
@@ -102,7 +103,7 @@ class Describer:
             for place, weight in merged
             if not isinstance(place, tuple)
         ]
-        if densities := [(Span(x, *place, ranges), f) for place, f in merged if isinstance(place, tuple)]:  # type: ignore[call-arg, arg-type]
+        if densities := _joined([(Span(x, at[0], at[1], ranges), f) for at, f in merged if isinstance(at, tuple)]):
             body += _named_laws(densities) or [_formula(densities, add(*(part.weight for part in body)))]
         if len(body) == 1:
             return (body[0]._replace(weight=ONE),)
@@ -162,6 +163,15 @@ class Describer:
         )
 
 
+def _joined(densities: list[tuple[Span, Expr]]) -> list[tuple[Span, Expr]]:
+    """With one stretch wherever a formula carries on from one into the next."""
+    for (first, f), (second, g) in itertools.permutations(densities, 2):
+        if f is g and first.high is second.low:
+            others = [(span, h) for span, h in densities if span is not first and span is not second]
+            return _joined([(first._replace(high=second.high), f), *others])
+    return densities
+
+
 def _named_laws(densities: list[tuple[Span, Expr]]) -> list[_Part] | None:
     """None unless each is a named law. Supports include their ends, so two that meet would both count there."""
     if {span.low for span, _ in densities} & {span.high for span, _ in densities}:
@@ -176,7 +186,7 @@ def _named_laws(densities: list[tuple[Span, Expr]]) -> list[_Part] | None:
 
 
 def _formula(densities: list[tuple[Span, Expr]], atoms: Expr) -> _Part:
-    """The densities as one. Their mass is what the atoms leave, or their integral where that is no harder to compute."""
+    """The densities as one. Their mass is what the atoms leave, or their integral where that is no harder."""
     mass = complement(atoms)
     if atoms.free and (direct := gather([definite(f, span) for span, f in densities])).depth <= atoms.depth:
         mass = direct

@@ -10,16 +10,16 @@ import numpy as np
 
 from aosolve.arrays import F64
 from aosolve.formats import writing
-from aosolve.hybrid import tiers
-from aosolve.hybrid.constraints import constrained_network
-from aosolve.hybrid.discrete import as_factors
-from aosolve.hybrid.elimination import Elimination, Potential
 from aosolve.hybrid.errors import BadInput, NoPosterior, Refusal
-from aosolve.hybrid.evidence import Evidence
-from aosolve.hybrid.figures import ACCEPTED
-from aosolve.hybrid.network import HybridNetwork
+from aosolve.hybrid.model.constraints import constrained_network
+from aosolve.hybrid.model.network import HybridNetwork
 from aosolve.hybrid.potentials import Atoms
-from aosolve.hybrid.tables import LogTable
+from aosolve.hybrid.query import tiers
+from aosolve.hybrid.query.discrete import as_factors
+from aosolve.hybrid.query.elimination import Elimination, Potential
+from aosolve.hybrid.query.evidence import Evidence
+from aosolve.hybrid.query.figures import ACCEPTED
+from aosolve.hybrid.query.tables import LogTable
 from aosolve.model.clauses import Clauses, Literal
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem

@@ -10,10 +10,10 @@ from aosolve.hybrid.algebra.limits import slabs
 from aosolve.hybrid.algebra.signs import Ranges, positive
 from aosolve.hybrid.describing import Piece, pieces
 from aosolve.hybrid.errors import Refusal
-from aosolve.hybrid.evidence import Evidence
-from aosolve.hybrid.inference import Inference
-from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.model.network import HybridNetwork, Node
 from aosolve.hybrid.potentials import Term
+from aosolve.hybrid.query.evidence import Evidence
+from aosolve.hybrid.query.inference import Inference
 
 NodeKind = Literal["discrete", "continuous", "deterministic", "partially deterministic", "mixed"]
 

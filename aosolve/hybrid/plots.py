@@ -11,8 +11,8 @@ from aosolve.arrays import F64
 from aosolve.hybrid.algebra.evaluation import Points
 from aosolve.hybrid.algebra.guards import Reals, satisfied
 from aosolve.hybrid.kinds import kind
-from aosolve.hybrid.network import HybridNetwork
-from aosolve.hybrid.queries import Posterior
+from aosolve.hybrid.model.network import HybridNetwork
+from aosolve.hybrid.query.posterior import Posterior
 from aosolve.hybrid.sampling import Sample
 from aosolve.pictures.drawing import Drawing, Edge, Node, legible
 

@@ -113,7 +113,7 @@ def flat_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
 
 
 def monotone_pieces(term: Term, y: str, x: str, ranges: Ranges) -> list[Term]:
-    """The other parts of a smooth piece, on which the roles change: y gets the density, and x an atom at the inverse."""
+    """The other parts of a smooth piece, on which y gets the density, and x an atom at the inverse."""
     position = term.position(y) or ZERO
     if x not in position.free:
         return []

@@ -8,8 +8,8 @@ from aosolve.hybrid.algebra.integration import Span, definite
 from aosolve.hybrid.algebra.polynomials import gather
 from aosolve.hybrid.algebra.signs import Ranges, exact_roots, positive, weak_sign
 from aosolve.hybrid.describing import Describer, Piece, pieces
-from aosolve.hybrid.graph import require_reversible
-from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.model.graph import require_reversible
+from aosolve.hybrid.model.network import HybridNetwork, Node
 from aosolve.hybrid.potentials import Term
 
 
@@ -66,7 +66,7 @@ def _mass(piece: Piece, x: str, ranges: Ranges) -> Expr:
 
 
 def _divide(split: list[tuple[Piece, Term]], y: str, network: HybridNetwork) -> list[tuple[Guard, list[Piece]]]:
-    """The law of x in each cell of y and the parents. Atoms outrank densities: where y is at an atom, only they count."""
+    """The law of x in each cell of y and the parents. Where y is at an atom, only the atoms there count."""
     ranges = network.ranges
     rivals = [
         (guard, piece, marginal)
@@ -104,7 +104,7 @@ def _bounded(marginal: Term, y: str) -> list[Guard]:
 
 
 def _nonzero(total: Expr, shares: list[Piece], cell: Guard, ranges: Ranges) -> list[Guard]:
-    """The part of the cell where the division is not by zero. An integral over a range that is not empty is not zero."""
+    """The part of the cell where the division is not by zero. An integral over a proper range is never zero."""
     divisors = {base for share in shares for base, q in factors(share.weight)[1] if q < 0}
     known = narrowed(cell, ranges)
     doubtful = [

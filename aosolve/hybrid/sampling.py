@@ -12,8 +12,8 @@ from aosolve.hybrid.algebra.expressions import INF, MINUS_INF, Expr, bind, symbo
 from aosolve.hybrid.algebra.guards import Guard, mentions, satisfied
 from aosolve.hybrid.algebra.integration import Span
 from aosolve.hybrid.algebra.limits import Slab, slabs
-from aosolve.hybrid.distributions import recognise
-from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.model.distributions import recognise
+from aosolve.hybrid.model.network import HybridNetwork, Node
 from aosolve.hybrid.potentials import Term, by_state
 
 ROWS_BY_NESTING = (1 << 20, 64, 4)  # how many points are worth their cost; none at a greater depth

@@ -12,15 +12,15 @@ from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.limits import slabs
 from aosolve.hybrid.algebra.printing import Printer
 from aosolve.hybrid.algebra.signs import bounds
-from aosolve.hybrid.bodies import Density
 from aosolve.hybrid.errors import BadInput
-from aosolve.hybrid.evidence import Evidence
-from aosolve.hybrid.inference import Inference
 from aosolve.hybrid.kinds import possible
-from aosolve.hybrid.network import HybridNetwork, Node
+from aosolve.hybrid.model.bodies import Density
+from aosolve.hybrid.model.network import HybridNetwork, Node
+from aosolve.hybrid.model.translation import Demand
 from aosolve.hybrid.potentials import Term
+from aosolve.hybrid.query.evidence import Evidence
+from aosolve.hybrid.query.inference import Inference
 from aosolve.hybrid.sampling import Sample
-from aosolve.hybrid.translation import Demand
 
 MASS_TOLERANCE = 1e-6
 
@@ -109,15 +109,21 @@ def _check_density(node: Node, density: Density, sample: Sample) -> None:
                 total = "infinity" if error[bad[0]] == np.inf else _shown(values[bad[0]])
                 raise refuse(f"it integrates to {total}, not 1{_at(points, bad[0], network)}")
     for term in density.terms:
-        if bounds(term.weight, narrowed(term.guard, network.ranges))[0] < 0:
-            for slab in slabs(term.guard, x, network.ranges):
-                rows, drawn = sample.from_density(term.weight * slab.indicator, slab, x)
-                points = Points({name: sample.column(name)[rows] for name in term.weight.free - {x}} | {x: drawn})
-                values = points.logged(term.weight)
-                if len(rows) and len(
-                    bad := np.flatnonzero((values.sign < 0) & (values.error < 0.1) & (drawn == drawn))
-                ):
-                    raise refuse(f"it is negative{_at(points, bad[0], network)}")
+        if (place := _negative(term, x, sample)) is not None:
+            raise refuse(f"it is negative{place}")
+
+
+def _negative(term: Term, x: str, sample: Sample) -> str | None:
+    """A point at which a density is below zero, among some drawn from its absolute value."""
+    ranges = sample.network.ranges
+    for slab in slabs(term.guard, x, ranges) if bounds(term.weight, narrowed(term.guard, ranges))[0] < 0 else ():
+        rows, drawn = sample.from_density(term.weight * slab.indicator, slab, x)
+        if len(rows):
+            points = Points({name: sample.column(name)[rows] for name in term.weight.free - {x}} | {x: drawn})
+            found = points.logged(term.weight)
+            if len(bad := np.flatnonzero((found.sign < 0) & (found.error < 0.1) & np.isfinite(drawn))):
+                return _at(points, bad[0], sample.network)
+    return None
 
 
 def _shown(value: float) -> str:

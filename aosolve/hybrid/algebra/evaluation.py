@@ -1,7 +1,7 @@
 """The numerical value of expressions at many points at once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from aosolve.arrays import F64, I64
 from aosolve.hybrid.algebra import logarithms, quadrature
-from aosolve.hybrid.algebra.expressions import Expr, Rational, walk
+from aosolve.hybrid.algebra.expressions import Expr, Rational, unsigned, walk
 from aosolve.hybrid.algebra.landmarks import (
     LEVELS,
     arrange,
@@ -74,7 +74,7 @@ class Points:
     def _logged(self, e: Expr) -> Logged:
         match e.op:
             case "sum" if len(e.args) == 1 or (e.args and not (e.free and moderate(e))):
-                largest = Fraction(max(map(abs, e.numbers)))  # taken out, so that a - b is formed without rounding
+                largest = Fraction(max(map(unsigned, e.numbers)))  # taken out, so that a - b is formed without rounding
                 terms = [_scaled(self.logged(term), q / largest) for term, q in e.pairs()]
                 return _scaled(terms[0] if len(terms) == 1 else logarithms.total(terms), largest)
             case "product":
@@ -129,6 +129,9 @@ class Points:
         def at(owner: I64, t: F64) -> Points:
             return Points({**{name: column[owner] for name, column in symbols.items()}, x: t})
 
+        def along(u: Expr) -> Callable[[I64, F64], F64]:
+            return lambda owner, t: at(owner, t).value(u)
+
         def column(part: Expr) -> F64:
             return np.broadcast_to(self.value(part), count)[:, None]
 
@@ -141,9 +144,9 @@ class Points:
             poles += marks[-1:] * (kind == "pole")
         grid = scanning_grid(arrange(marks, low, high)) if curved else low
         for kind, argument, derived in curved:
-            turns = low[:, :0] if derived is None else crossings(lambda k, t, u=derived: at(k, t).value(u), [0.0], grid)
+            turns = low[:, :0] if derived is None else crossings(along(derived), [0.0], grid)
             finer = np.concatenate([grid, np.where(np.isnan(turns), grid[:, :1], turns)], axis=1)
-            marks += [turns, crossings(lambda k, t, u=argument: at(k, t).value(u), LEVELS[kind], np.sort(finer))]
+            marks += [turns, crossings(along(argument), LEVELS[kind], np.sort(finer))]
             poles += marks[-1:] * (kind == "pole")
         return lambda owner, t: at(owner, t).logged(body), cuts(arrange(marks, low, high), poles)
 
@@ -165,7 +168,7 @@ def _raised(base: F64, q: Rational) -> F64:
 
 
 def _scaled(value: Logged, q: Rational) -> Logged:
-    size = _float(abs(q))
+    size = _float(unsigned(q))
     shift = math.log(size) if 1e-300 < size < 1e300 else math.log(abs(q.numerator)) - math.log(q.denominator)
     return Logged(value.log + shift, value.sign if q > 0 else -value.sign, value.error)
 

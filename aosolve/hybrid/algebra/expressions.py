@@ -105,6 +105,10 @@ def _lift(value: Expr | Rational) -> Expr:
     return value if isinstance(value, Expr) else number(value)
 
 
+def unsigned(q: Rational) -> Rational:
+    return -q if q < 0 else q
+
+
 def rational(e: Expr) -> Rational | None:
     if e.op == "sum":
         return 0 if not e.args else e.numbers[0] if e.args == (ONE,) else None
@@ -149,7 +153,7 @@ def content(e: Expr) -> Rational:
     if e.op != "sum" or not e.args:
         return 1
     common = Fraction(math.gcd(*(q.numerator for q in e.numbers)), math.lcm(*(q.denominator for q in e.numbers)))
-    largest = max(map(abs, e.numbers))
+    largest = max(map(unsigned, e.numbers))
     return common if largest < common * 10**6 else largest
 
 
@@ -218,11 +222,11 @@ def _raise(e: Expr, exponent: Rational) -> tuple[Rational, list[tuple[Expr, Rati
     if exponent == 1:
         return scale, bases
     if _too_long(scale, exponent):
-        coefficient, powers = _raise(e * Fraction(1, abs(scale)), exponent)
-        return coefficient, [*powers, (number(abs(scale)), exponent)]
+        coefficient, powers = _raise(e * Fraction(1, unsigned(scale)), exponent)
+        return coefficient, [*powers, (number(unsigned(scale)), exponent)]
     if exponent.denominator == 1:
         return _exact_power(scale, int(exponent)), [(base, q * exponent) for base, q in bases]
-    coefficient, powers = _radical(abs(scale), exponent)
+    coefficient, powers = _radical(unsigned(scale), exponent)
     signed: dict[Expr, Rational] = {}
     for base, q in bases:
         if q.denominator > 1 or never_negative(base):
@@ -242,9 +246,12 @@ def _raise(e: Expr, exponent: Rational) -> tuple[Rational, list[tuple[Expr, Rati
 
 
 def _too_long(q: Rational, exponent: Rational) -> bool:
-    if abs(exponent) > 10**15:
+    if unsigned(exponent) > 10**15:
         raise InputError("an exponent may be at most 1e15")
-    return abs(exponent) > 2 and (max(abs(q.numerator), q.denominator).bit_length() - 1) * abs(exponent) > MAX_BITS
+    return (
+        unsigned(exponent) > 2
+        and (max(abs(q.numerator), q.denominator).bit_length() - 1) * unsigned(exponent) > MAX_BITS
+    )
 
 
 def _exact_power(q: Rational, n: int) -> Rational:
@@ -322,7 +329,7 @@ def absolute(u: Expr) -> Expr:
     return multiply(
         (base if q % 2 != 1 or never_negative(base) else _call("abs", base * leading_sign(base)), q)
         for base, q in bases
-    ) * abs(scale)
+    ) * unsigned(scale)
 
 
 def _sigmoid(op: str, u: Expr) -> Expr:

@@ -188,7 +188,7 @@ def _within(e: Expr, region: Reals) -> list[Guard]:
 
 @lru_cache(1 << 14)
 def edges(e: Expr) -> list[tuple[Expr, Reals]]:
-    """What must hold for e to be defined. A guard carries these beside e, or its negation would miss where they fail."""
+    """What must hold for e to be defined. A guard carries these beside e, or its negation would miss their failure."""
     found = []
     for node in walk(e):
         if node.op == "log":
@@ -277,7 +277,7 @@ def feasible(guard: Guard, ranges: Ranges) -> bool:
 class _Row(NamedTuple):
     """Σ terms + offset ≥ 0, or > 0 if strict."""
 
-    terms: dict[Expr, Rational]
+    terms: Mapping[Expr, Rational]
     offset: Rational
     strict: bool
 
@@ -301,7 +301,7 @@ def _solvable(rows: list[_Row]) -> bool:
         rows = [row for row in rows if pivot not in row.terms]
         for a, b in itertools.product(lower, upper):
             ratio = -Fraction(a.terms[pivot]) / b.terms[pivot]
-            terms = {t: q for t in a.terms | b.terms if (q := a.terms.get(t, 0) + ratio * b.terms.get(t, 0))}
+            terms = {t: q for t in {**a.terms, **b.terms} if (q := a.terms.get(t, 0) + ratio * b.terms.get(t, 0))}
             rows.append(_Row(terms, a.offset + ratio * b.offset, a.strict or b.strict))
     return True
 

@@ -21,6 +21,7 @@ from aosolve.hybrid.algebra.expressions import (
     substitute,
     symbol,
     unbind,
+    unsigned,
     walk,
 )
 from aosolve.hybrid.algebra.guards import Guard, both, feasible, narrowed, unfold
@@ -190,7 +191,7 @@ def _recentre(inside: Factors, span: Span) -> Expr:
     (form,) = forms
     slope, offset = linear(form, x) or (ZERO, ZERO)
     q = rational(slope)
-    return substitute(f, {x: (symbol(x) - offset) / q}) / abs(q) if q and offset.free else f
+    return substitute(f, {x: (symbol(x) - offset) / q}) / unsigned(q) if q and offset.free else f
 
 
 def _linear_forms(e: Expr, x: str) -> list[Expr]:

@@ -19,6 +19,7 @@ from aosolve.hybrid.algebra.expressions import (
     never_negative,
     substitute,
     unbind,
+    unsigned,
     walk,
 )
 from aosolve.hybrid.algebra.polynomials import derivative, expand, linear
@@ -46,7 +47,7 @@ class Landmarks(NamedTuple):
 def moderate(e: Expr) -> bool:
     """Whether plain floats serve: nothing in it is exponentially large or small."""
     if e.op in ("sum", "product", "abs"):
-        return all(map(moderate, e.args)) and (e.op != "product" or all(abs(q) <= 4 for q in e.numbers))
+        return all(map(moderate, e.args)) and (e.op != "product" or all(unsigned(q) <= 4 for q in e.numbers))
     return e.op in ("symbol", "pi", "inf", "log", "lgamma", "root", "step")
 
 

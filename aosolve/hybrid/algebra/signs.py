@@ -22,6 +22,7 @@ from aosolve.hybrid.algebra.expressions import (
     rebuild,
     replace,
     summands,
+    unsigned,
     walk,
 )
 from aosolve.hybrid.algebra.polynomials import derivative, expand, real_roots
@@ -41,7 +42,7 @@ _INCREASING: dict[str, tuple[Callable[[float], float], Interval]] = {  # with ea
 
 
 def bounds(e: Expr, ranges: Ranges) -> Interval:
-    """An interval that holds e wherever it is defined. Rational arithmetic is exact, and the rest is rounded outward."""
+    """An interval that holds e wherever it is defined. Rational arithmetic is exact; the rest is rounded outward."""
     if e.op == "symbol":
         return ranges.get(e.name, LINE)
     if e.op == "sum":
@@ -108,10 +109,10 @@ def _power(ends: Interval, q: Rational) -> Interval:
         if low < 0 < high or low == high == 0:
             return LINE
         low, high = _reciprocal(high, -math.inf), _reciprocal(low, math.inf)
-    if q % 1 == 0 and abs(q) <= 64:
+    if q % 1 == 0 and unsigned(q) <= 64:
         return low ** abs(int(q)), high ** abs(int(q))
     with np.errstate(all="ignore"):
-        rough = _outward(*(np.array([_clipped(low), _clipped(high)]) ** float(abs(q))).tolist())
+        rough = _outward(*(np.array([_clipped(low), _clipped(high)]) ** float(unsigned(q))).tolist())
     return low if low == 1 else min(max(rough[0], 0) if low >= 0 else rough[0], 10**300), 1 if high == 1 else rough[1]
 
 

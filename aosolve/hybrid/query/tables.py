@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,9 +65,9 @@ def tabulate(terms: Sequence[Term], sizes: Sizes) -> Signed:
         if np.isnan(value.log) or value.error == np.inf:
             raise NoPosterior("ambiguous-evidence", "a density is unbounded or undefined at the evidence")
         if value.sign and value.log > -np.inf:
-            side = (int(value.sign < 0), *cells)
+            side: Any = (int(value.sign < 0), *cells)
             logs[side] = np.logaddexp(logs[side], value.log)
-            slack[cells] = np.logaddexp(slack[cells], value.log + math.log(max(value.error, 1e-16)))
+            slack[cells] = np.logaddexp(slack[cells], value.log + math.log(max(float(value.error), 1e-16)))
     error = np.exp(slack - np.maximum(np.logaddexp(*logs), -1e300)).max()
     numerical = any(has_integral(term.weight) for term in terms)
     return Signed(*(LogTable(tuple(sizes), np.asarray(side), float(error), numerical) for side in logs))
@@ -129,12 +129,16 @@ def _on_nodes(terms: Sequence[Term], points: Points, count: int, sizes: Sizes) -
 
 def _contract(factors: list[F64], weights: F64) -> tuple[F64, F64]:
     """The weighted sums, over the last axis, of the product and of its absolute value."""
-    axes, half = list(range(factors[0].ndim)), len(factors) // 2
+    half = len(factors) // 2
     signed = any((values < 0).any() for values in factors)
     net = mass = np.zeros(())
     for used in np.array_split(np.flatnonzero(weights), len(weights) // CHUNK + 1):
         parts = [values[..., used] for values in factors]
         left, right = reduce(np.multiply, parts[:half]) * weights[used], reduce(np.multiply, parts[half:])
-        net = net + np.einsum(left, axes, right, axes, axes[:-1], optimize=True)
-        mass = mass + np.einsum(abs(left), axes, abs(right), axes, axes[:-1], optimize=True) if signed else net
+        net = net + _inner(left, right)
+        mass = mass + _inner(abs(left), abs(right)) if signed else net
     return net, mass
+
+
+def _inner(left: F64, right: F64) -> F64:
+    return np.einsum("...n,...n->...", left, right, optimize=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aosolve.hybrid.errors import BadInput, Refusal
-from aosolve.hybrid.figures import Figure
-from aosolve.hybrid.queries import Posterior
+from aosolve.hybrid.query.figures import Figure
+from aosolve.hybrid.query.posterior import Posterior
 
 
 class Answers:

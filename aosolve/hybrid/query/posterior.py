@@ -8,18 +8,18 @@ from functools import cached_property, partial
 
 from aosolve.hybrid import potentials
 from aosolve.hybrid.algebra.evaluation import approximate
-from aosolve.hybrid.algebra.expressions import Expr, fresh, number, substitute, symbol
+from aosolve.hybrid.algebra.expressions import Expr, add, fresh, number, substitute, symbol
 from aosolve.hybrid.algebra.guards import ABOVE, AT, AT_MOST, BELOW, Guard, both, within
 from aosolve.hybrid.algebra.signs import exact_roots, sign
 from aosolve.hybrid.describing import Describer
-from aosolve.hybrid.elimination import ATOMS, LAW
 from aosolve.hybrid.errors import BadInput, NoPosterior, Refusal
-from aosolve.hybrid.evidence import Evidence, Value, condition_of, constant_of
-from aosolve.hybrid.figures import ACCEPTED, SUSPECT, Figure
-from aosolve.hybrid.inference import Inference
-from aosolve.hybrid.network import Header, HybridNetwork
+from aosolve.hybrid.model.network import Header, HybridNetwork
+from aosolve.hybrid.model.translation import in_states
 from aosolve.hybrid.potentials import Term
-from aosolve.hybrid.translation import in_states
+from aosolve.hybrid.query.elimination import ATOMS, LAW
+from aosolve.hybrid.query.evidence import Evidence, Value, condition_of, constant_of
+from aosolve.hybrid.query.figures import ACCEPTED, SUSPECT, Figure
+from aosolve.hybrid.query.inference import Inference
 from aosolve.hybrid.validation import validate_at
 from aosolve.numbers.weight import Weight
 from aosolve.queries.options import Options
@@ -85,17 +85,23 @@ class Posterior:
             return None, None
         if not rough.fits():
             raise Refusal("too-large", f"the mean of {target} lies outside the range of floats")
-        centre = number(Fraction(f"{rough.value:.12g}"))  # moments about it keep their digits
+        # The moments about a point near the mean keep their digits.
+        formula = add(*(term.weight for term in self._exact.law([Term(weight=x)])))
+        centre = formula if formula.size < 8 and not formula.depth else number(Fraction(repr(rough.value)))
         second = _mean_of([Term(weight=(x - centre) ** 2)])
         if second(self._exact).diverges():  # then the mean may be the difference of two infinities
             halves = (_mean_of(Term(guard, x) for guard in within(x, side)) for side in (ABOVE, BELOW))
             finite = not any(half(self._exact).diverges() for half in halves)
             return self._trusted(mean, "the mean", 1) if finite else None, None
-        resolution = (1e-11 * rough.value) ** 2  # what rounding the centre may have added
-        spread = self._trusted(second, "the variance", resolution / SUSPECT)
-        first = self._trusted(mean, "the mean", math.sqrt(abs(spread.value)))
-        excess = spread.value - (first.value - approximate(centre)) ** 2
-        return first, spread._replace(value=excess if excess > resolution / 100 else 0.0)
+        spread = self._trusted(second, "the variance", (1e-10 * rough.value) ** 2)
+        deviation = math.sqrt(abs(spread.value))
+        if rough.error <= 1e-7 * deviation or not deviation:
+            return self._trusted(mean, "the mean", deviation), spread
+        rest = self._trusted(_mean_of([Term(weight=x - centre)]), "the mean", deviation)
+        first = Figure.of(
+            centre + Fraction(rest.value), rest.error / abs(rough.value or 1), rest.method == "quadrature"
+        )
+        return first, spread._replace(value=max(spread.value - rest.value**2, 0.0))
 
     def atoms(self, target: str) -> list[tuple[float, Figure]]:
         """The positions and masses, ascending."""

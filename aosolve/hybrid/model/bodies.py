@@ -11,8 +11,8 @@ from aosolve.errors import InputError
 from aosolve.hybrid.algebra.expressions import ONE, ZERO, Expr, add, complement, exp, rational, symbol
 from aosolve.hybrid.algebra.guards import AT_LEAST, TRUE, Guard, Reals, both, within, without
 from aosolve.hybrid.errors import BadInput
+from aosolve.hybrid.model.translation import Demand, Translator, in_states, names_in, parse, support
 from aosolve.hybrid.potentials import Term, merge
-from aosolve.hybrid.translation import Demand, Translator, in_states, names_in, parse, support
 from aosolve.model.variables import suggestion
 
 Table: TypeAlias = dict[str, Any]  # as TOML gives it, with decimals for floats

@@ -5,14 +5,14 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from aosolve.hybrid import tiers
 from aosolve.hybrid.algebra.expressions import ZERO, Expr, exp, number, rational
 from aosolve.hybrid.algebra.guards import TRUE, Guard, States
-from aosolve.hybrid.constraints import constrained_network, constrained_nodes
-from aosolve.hybrid.elimination import Elimination, Potential
 from aosolve.hybrid.errors import Refusal
+from aosolve.hybrid.model.constraints import constrained_network, constrained_nodes
 from aosolve.hybrid.potentials import Atoms, Term
-from aosolve.hybrid.tables import LogTable
+from aosolve.hybrid.query import tiers
+from aosolve.hybrid.query.elimination import Elimination, Potential
+from aosolve.hybrid.query.tables import LogTable
 from aosolve.model.network import Kind
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables

@@ -4,8 +4,8 @@ import ast
 from functools import lru_cache
 
 from aosolve.errors import InputError
-from aosolve.hybrid.bodies import blame
-from aosolve.hybrid.network import HybridNetwork
+from aosolve.hybrid.model.bodies import blame
+from aosolve.hybrid.model.network import HybridNetwork
 from aosolve.model import syntax
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem

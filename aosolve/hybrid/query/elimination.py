@@ -11,15 +11,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from aosolve.hybrid import potentials, tables
+from aosolve.hybrid import potentials
 from aosolve.hybrid.algebra.evaluation import has_integral, nesting
 from aosolve.hybrid.algebra.expressions import ONE, Expr, factors, multiply, substitute, summands, walk
 from aosolve.hybrid.algebra.guards import AT, TRUE, States, mentions, within
 from aosolve.hybrid.algebra.signs import Ranges
 from aosolve.hybrid.errors import Refusal, require_few
-from aosolve.hybrid.network import HybridNetwork
+from aosolve.hybrid.model.network import HybridNetwork
 from aosolve.hybrid.potentials import Atoms, Term
-from aosolve.hybrid.tables import Signed
+from aosolve.hybrid.query import tables
+from aosolve.hybrid.query.tables import Signed
 
 Marginaliser = Callable[[Term, str, Ranges], list[Term]]
 

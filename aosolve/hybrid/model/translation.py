@@ -32,8 +32,8 @@ from aosolve.hybrid.algebra.guards import (
 )
 from aosolve.hybrid.algebra.integration import integrate
 from aosolve.hybrid.algebra.signs import Ranges
-from aosolve.hybrid.distributions import PARAMETERS, Law, law
 from aosolve.hybrid.errors import require_few
+from aosolve.hybrid.model.distributions import PARAMETERS, Law, law
 from aosolve.model import syntax
 from aosolve.model.variables import suggestion, true_state
 

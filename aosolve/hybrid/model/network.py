@@ -1,6 +1,5 @@
 """A hybrid network: its nodes as written, and the conditionals that they mean."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -9,12 +8,12 @@ from aosolve.errors import InputError
 from aosolve.hybrid.algebra.expressions import summands
 from aosolve.hybrid.algebra.guards import Reals, narrowed
 from aosolve.hybrid.algebra.polynomials import linear
-from aosolve.hybrid.algebra.signs import Interval, Ranges, bounds, times
-from aosolve.hybrid.bodies import Conditional, Table, blame, conditional, mentioned, tree
+from aosolve.hybrid.algebra.signs import LINE, Interval, Ranges, Real, bounds, times
 from aosolve.hybrid.errors import BadInput
-from aosolve.hybrid.graph import topological
+from aosolve.hybrid.model.bodies import Conditional, Table, blame, conditional, mentioned, tree
+from aosolve.hybrid.model.graph import topological
+from aosolve.hybrid.model.translation import CONSTANTS, Translator, names_in
 from aosolve.hybrid.potentials import Term
-from aosolve.hybrid.translation import CONSTANTS, Translator, names_in
 from aosolve.model.variables import suggestion
 
 _RESERVED = frozenset(["and", "or", "not", "in", "if", "else", "True", "False", "rest", *CONSTANTS])
@@ -141,7 +140,7 @@ def _range(term: Term, x: str, ranges: Ranges) -> Interval:
     ranges = narrowed(term.guard, ranges)
     if (position := term.position(x)) is not None:
         return bounds(position, ranges)
-    low, high = -math.inf, math.inf
+    low, high = LINE
     for key, region in term.guard:
         slope = next((q for part, q in summands(key) if part.name == x), 0)
         if slope and isinstance(region, Reals) and (line := linear(key, x)) and not line[0].free:
@@ -151,5 +150,5 @@ def _range(term: Term, x: str, ranges: Ranges) -> Interval:
     return low, high
 
 
-def _minus(a: float, b: float) -> float:
+def _minus(a: Real, b: Real) -> Real:
     return a if isinstance(a, float) else -b if isinstance(b, float) else a - b

@@ -12,8 +12,8 @@ from aosolve.hybrid.algebra.evaluation import approximate
 from aosolve.hybrid.algebra.expressions import Expr
 from aosolve.hybrid.algebra.guards import TRUE, Guard
 from aosolve.hybrid.errors import BadInput
-from aosolve.hybrid.network import HybridNetwork
-from aosolve.hybrid.translation import find_state, in_states, parse
+from aosolve.hybrid.model.network import HybridNetwork
+from aosolve.hybrid.model.translation import find_state, in_states, parse
 from aosolve.model.syntax import excerpt
 
 Value: TypeAlias = str | int | float | Fraction | Decimal  # a float stands for the decimal that it prints as

@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from aosolve.hybrid import potentials, tiers
+from aosolve.hybrid import potentials
 from aosolve.hybrid.algebra.evaluation import constant
 from aosolve.hybrid.algebra.expressions import Expr, add, mul
 from aosolve.hybrid.algebra.guards import mentions
-from aosolve.hybrid.discrete import DiscreteSolver
-from aosolve.hybrid.elimination import Elimination, Marginaliser, Potential
 from aosolve.hybrid.errors import NoPosterior
-from aosolve.hybrid.evidence import Evidence
-from aosolve.hybrid.figures import Figure
-from aosolve.hybrid.network import HybridNetwork
+from aosolve.hybrid.model.network import HybridNetwork
 from aosolve.hybrid.potentials import Term
+from aosolve.hybrid.query import tiers
+from aosolve.hybrid.query.discrete import DiscreteSolver
+from aosolve.hybrid.query.elimination import Elimination, Marginaliser, Potential
+from aosolve.hybrid.query.evidence import Evidence
+from aosolve.hybrid.query.figures import Figure
 from aosolve.queries.options import Options
 
 MAX_SUMMED = 1024  # joint states of unconstrained discrete nodes that are summed as formulas, not by an engine

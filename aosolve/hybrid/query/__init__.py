@@ -1,0 +1,1 @@
+"""Posterior queries by arc reversal, with the discrete solver for the discrete nodes."""
