@@ -58,6 +58,9 @@ def main() -> int:
             elif not formulas.agree(got, want):
                 wrong += 1
                 print(f"seed {seed}, draw {draw}: {got[1]} solutions against {want[1]}, with {tuning}", flush=True)
+        if not options.ganak and cnf.shown is None:
+            formulas.check_circuit_queries(cnf, settings._replace(order="minfill"), tuning)
+            totals["circuits"] += 1
     print(f"{options.formulas} formulas, {options.formulas * options.settings} runs, {wrong} wrong; {dict(totals)}")
     return int(wrong > 0)
 

@@ -1,6 +1,7 @@
 """Random formulas large enough to learn and evict, random settings, and a counter too simple to be wrong."""
 
 import math
+import operator
 import random
 from collections import Counter
 from fractions import Fraction
@@ -15,6 +16,8 @@ from aosolve.learn.tuning import Tuning
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
+
+import oracle
 
 
 class Cnf(NamedTuple):
@@ -89,14 +92,29 @@ def learnt_count(cnf, settings, tuning, run=None, work_seconds=math.inf):
     return answer and (Fraction(answer.weight.mantissa) * Fraction(2) ** answer.weight.exponent, answer.solutions)
 
 
-def simple_count(cnf):
+def check_circuit_queries(cnf, settings, tuning):
+    """Assert that the best assignment, some samples and one marginal of a formula without projection are right."""
+    problem, v = problem_of(cnf), 1 + settings.seed % max(variables_of(cnf.clauses))
+    queries = Query(Task.MAXIMUM), Query(Task.MARGINALS), Query(Task.SAMPLES, samples=2)
+    tuning = tuning._replace(cache_bytes=max(tuning.cache_bytes, 50_000))
+    best, shares, drawn = (finish(solve(problem, query, settings, Run(), tuning)) for query in queries)
+    total, most = simple_count(cnf)[0], simple_count(cnf, max)[0]
+    assert all(map(oracle.same_weight, (best.weight, shares.weight, drawn.weight), (most, total, total)))
+    if total:
+        assert oracle.same_weight(best.weight, oracle.weight(problem, best.assignment.tolist()))
+        assert all(oracle.satisfies(problem, row) for row in drawn.samples.tolist())
+        share = Fraction(simple_count(cnf._replace(clauses=[*cnf.clauses, [v]]))[0]) / total
+        assert abs(shares.marginals[2 * v - 1] - share) < 1e-9
+
+
+def simple_count(cnf, plus=operator.add):
     """The weight and the number of solutions, by plain branching that remembers each connected set of clauses."""
     shown = set(range(1, cnf.variables + 1) if cnf.shown is None else cnf.shown)
     weights = {literal: Fraction(weight) for literal, weight in cnf.weights.items()}
 
     def product(clauses, variables):
         free = (variables & shown) - variables_of(clauses)
-        weight, count = math.prod(weights.get(v, 1) + weights.get(-v, 1) for v in free), 2 ** len(free)
+        weight, count = math.prod(plus(weights.get(v, 1), weights.get(-v, 1)) for v in free), 2 ** len(free)
         for part in connected_parts(clauses):
             part_weight, part_count = connected(part) if count else (0, 0)
             weight, count = weight * part_weight, count * part_count
@@ -112,7 +130,7 @@ def simple_count(cnf):
             rest = {clause - {-literal} for clause in clauses if literal not in clause}
             if frozenset() not in rest and (v in shown or not count):
                 branch_weight, branch_count = product(rest, set(occurrences) - {v})
-                weight, count = weight + weights.get(literal, 1) * branch_weight, count + branch_count
+                weight, count = plus(weight, weights.get(literal, 1) * branch_weight), count + branch_count
         return weight, count
 
     return product(set(map(frozenset, cnf.clauses)), set(range(1, cnf.variables + 1)))

@@ -21,7 +21,6 @@ IDENTITY, KEEPING, KEY = range(3)
 LOW = (1 << 32) - 1
 FIRST = 1  # the place of the first entry, so that 0 can mean none
 RANKS = 64
-MOST_WORDS = 1 << 32
 
 
 class Cache(NamedTuple):
@@ -41,7 +40,7 @@ def with_room(cache: Cache, words: int, most_words: int, marks: I64) -> Cache:
     """
     log, slots, state = cache
     most_slots = 1 << max(most_words // 8, 2).bit_length() - 1
-    most_log = min(max(most_words - most_slots, 4 * words), MOST_WORDS)
+    most_log = max(most_words - most_slots, 4 * words)
     short_of_log, short_of_slots = state[TOP] + words > len(log), 2 * state[ENTRIES] >= len(slots)
     if short_of_log and len(log) < most_log // 2:
         # The system lends pages only once they are written, so long strides waste nothing and save copying.

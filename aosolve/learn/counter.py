@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aosolve.circuit import BYTES_PER_GATE
 from aosolve.engine import Progress, Run, Settings, Steps, require_memory
 from aosolve.learn import cache, nogoods, search, values
 from aosolve.learn.analysis import Analysis
@@ -11,9 +12,10 @@ from aosolve.learn.components import Graph
 from aosolve.learn.formula import Formula
 from aosolve.learn.guide import Guide
 from aosolve.learn.propagation import Trail
-from aosolve.learn.search import DEPTH, STEPS, Frames, Goal, Search
+from aosolve.learn.search import DEPTH, STEPS, Frames, Search
 from aosolve.learn.truth_table import TruthTable
 from aosolve.learn.tuning import Tuning
+from aosolve.learn.values import GATE, Goal
 from aosolve.numbers.weight import ZERO, Weight
 
 ESTIMATED_LEVELS = 24
@@ -29,9 +31,12 @@ REPORTED = {
 
 class Counter:
     def __init__(self, formula: Formula, guide: Guide, settings: Settings, tuning: Tuning) -> None:
+        self.formula = formula = formula.renumbered(guide.order)
+        goal = Goal.of(formula)
+        if goal.recording:  # neither truth tables nor elimination leave a circuit
+            tuning = tuning._replace(tiny=0, handover_steps=1 << 60)
         self.settings, self.tuning, self.reductions = settings, tuning, 0
         self.wait, self.next_offer = 0, 2 * tuning.handover_steps
-        self.formula = formula = formula.renumbered(guide.order)
         n, (pairs, start, literals) = formula.variables, formula.split()
         binary, graph, frames = nogoods.implications(pairs, n), Graph.of(formula), Frames.empty(n)
         self.whole = graph.whole(n)
@@ -40,7 +45,7 @@ class Counter:
         stack = np.empty(len(self.whole) + search.stack_needed(self.whole), np.int64)
         stack[: len(self.whole)] = self.whole
         self.search = Search(
-            Goal(formula.weights, formula.shown, formula.weighted, formula.counted),
+            goal,
             binary,
             graph,
             Trail.of(n, formula.units),
@@ -56,7 +61,8 @@ class Counter:
         )
         require_memory(size_in_bytes(self.search), settings, "ao-learn")
 
-    def count(self, run: Run) -> Steps[tuple[Weight, int]]:
+    def count(self, run: Run) -> Steps[tuple[Weight, int, int]]:
+        """The weight, the gate and the count of the whole formula."""
         tally, earlier = self.search.tally, dict(run.statistics)
         advance = search.advance.bind(self.search, self.tuning.slice_steps)
         yield Progress(SETUP_SECONDS + SECONDS_PER_LITERAL * len(self.formula.literals))
@@ -66,7 +72,7 @@ class Counter:
             run.statistics.update({name: earlier.get(name, 0) + int(tally[k]) for name, k in REPORTED.items()})
             work = (int(tally[STEPS]) - before) * search.SECONDS_PER_STEP
             if status == search.UNSATISFIABLE:
-                return ZERO, 0
+                return ZERO, 0, 0
             if status == search.FINISHED:
                 return values.read(self.search.stack[self.search.frames.product[0] :])
             if status == search.PAUSED:
@@ -114,17 +120,44 @@ class Counter:
             used = state.frames.end[state.tally[DEPTH]]
             stack[:used] = state.stack[:used]
             state = state._replace(stack=stack)
+        elif status == search.CIRCUIT_FULL:
+            state = self.with_more_gates()
         fixed = size_in_bytes(state._replace(cache=Cache.empty()))
         require_memory(fixed, self.settings, "ao-learn")
-        marks = state.frames.cache_mark[: state.tally[DEPTH] + 1]
         if fixed + size_in_bytes(state.cache) > memory:
-            state, marks[:] = state._replace(cache=Cache.empty()), cache.FIRST
+            state = without_cache(state)
         elif status == search.CACHE_FULL:
             # A quarter is left over, so that the stack and the nogoods can grow without the cache being given up.
-            words = min(self.tuning.cache_bytes, (memory - fixed) * 3 // 4) // 8
+            # A circuit needs most of the memory.
+            words = min(self.tuning.cache_bytes, (memory - fixed) * (1 if state.goal.recording else 3) // 4) // 8
+            marks = state.frames.cache_mark[: state.tally[DEPTH] + 1]
             require_memory(fixed + 48 * search.entry_needed(self.whole), self.settings, "ao-learn")
             state = state._replace(cache=cache.with_room(state.cache, search.entry_needed(self.whole), words, marks))
         self.search = state
+
+    def with_more_gates(self) -> Search:
+        """A circuit may take half the memory. Then the cache is given up, with the gates that only it needed."""
+        state, reserve = self.search, 2 * self.formula.variables
+        gates, most = state.goal.circuit, min(self.settings.memory_bytes // (2 * BYTES_PER_GATE), self.tuning.gates)
+        if gates.capacity() < most:
+            gates = gates.enlarged(min(max(8 * gates.capacity(), 1 << 16), most))
+        else:
+            frames, depth = state.frames, state.tally[DEPTH]
+            split = frames.child[: depth + 1] != search.UNSPLIT
+            places = GATE + np.append(frames.total[1 : depth + 1], frames.product[: depth + 1][split])
+            roots = state.stack[places]
+            gates.compact(roots)
+            state.stack[places], state = roots, without_cache(state)
+        needed = int(gates.used[0]) * 5 // 4 + reserve
+        require_memory(
+            needed * self.settings.memory_bytes / max(most, 1), self.settings, "keeping what ao-learn has found"
+        )
+        return state._replace(goal=state.goal._replace(circuit=gates))
+
+
+def without_cache(state: Search) -> Search:
+    state.frames.cache_mark[:] = cache.FIRST
+    return state._replace(cache=Cache.empty())
 
 
 def size_in_bytes(state: object) -> int:

@@ -1,5 +1,7 @@
-"""`ao-learn`: the weight and the number of solutions of a Boolean problem, plain or projected."""
+"""`ao-learn` on a Boolean problem: sums and counts, plain or projected; marginals, samples and the best assignment."""
 
+from aosolve.arrays import I32, starts
+from aosolve.circuit import Circuit
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task
 from aosolve.errors import InputError
 from aosolve.learn.counter import Counter
@@ -14,11 +16,24 @@ TUNED = Tuning()
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: Tuning = TUNED) -> Steps[Answer]:
     """The problem has two-state variables, clauses and tables of one variable: see `simplify.boolean.encode`."""
-    if query.task not in (Task.SUM, Task.COUNT):
-        raise InputError(f"ao-learn finds total weights and numbers of solutions, not {query.task.value}")
-    formula, weight, count = Formula.of(problem, query), ZERO, 0
+    if query.task is Task.MAXIMUM and query.over is not None:
+        raise InputError("ao-learn does not answer mmap; choose another algorithm")
+    formula, weight, found, count = Formula.of(problem, query), ZERO, Answer(), 0
     if not formula.contradictory():
         guide = yield from find_guide(formula, settings, tuning)
         run.statistics["width"] = guide.width
-        weight, count = yield from Counter(formula, guide, settings, tuning).count(run)
-    return Answer(weight if formula.weighted else None, count if formula.counted else None)
+        counter = Counter(formula, guide, settings, tuning)
+        weight, gate, count = yield from counter.count(run)
+        if weight and counter.search.goal.recording:
+            found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)
+    return found._replace(weight=weight if formula.weighted else None, solutions=count if formula.counted else None)
+
+
+def _read_off(circuit: Circuit, root: int, order: I32, query: Query, seed: int) -> Steps[Answer]:
+    """The circuit has the variables in the guide's order, with the counter's own one first."""
+    place = order.argsort()[1:]
+    if query.task is Task.MARGINALS:
+        return Answer(marginals=circuit.marginals(root).reshape(-1, 2)[place].ravel())
+    number = query.samples if query.task is Task.SAMPLES else 1
+    drawn = (yield from circuit.samples(root, starts([2] * len(order)), number, seed))[:, place]
+    return Answer(samples=drawn) if query.task is Task.SAMPLES else Answer(assignment=drawn[0])

@@ -6,9 +6,10 @@ import numpy as np
 
 from aosolve.arrays import F64, I32, I64, U8, lengths, owners, select, starts
 from aosolve.engine import Query, Task
-from aosolve.jit import inline, kernel
+from aosolve.jit import kernel
 from aosolve.model.problem import Problem, Scopes
 from aosolve.numbers import wide
+from aosolve.simplify.reduction import asked_about, is_counted, is_projected
 
 # Literal 2v + s says that variable v has state s, so `literal ^ 1` is its negation.
 # Variable 0 is the counter's own and always has state 0. It carries the constant factors, and pads unit nogoods.
@@ -28,22 +29,19 @@ class Formula(NamedTuple):
     units: I32  # distinct literals that must hold; they may contradict each other
     weights: Weights
     shown: U8  # for each variable: are its states told apart, or is it projected away?
-    weighted: bool  # is the weight asked for?
-    counted: bool
+    task: Task
+    counted: bool  # is the number of solutions asked for?
 
     @staticmethod
     def of(problem: Problem, query: Query) -> "Formula":
         tables, clauses, n = problem.tables, problem.clauses, len(problem.sizes) + 1
-        shown = np.full(n, query.over is None, np.uint8)
-        shown[0] = 1
-        if query.over is not None:
-            shown[query.over + 1] = 1
+        shown = np.append(True, asked_about(problem, query) | (not is_projected(query))).astype(np.uint8)
         table = owners(tables.entry_start)
         variable = np.zeros(tables.number, np.int32)
         variable[owners(tables.scope_start)] = tables.scope + 1
         weighed = 2 * variable[table] + (np.arange(len(table)) - tables.entry_start[table]).astype(np.int32)
         weights = Weights(np.ones(2 * n), np.zeros(2 * n, np.int64))
-        if query.task is Task.SUM and len(weighed):
+        if query.task is not Task.COUNT and len(weighed):
             counts = shown[weighed >> 1] == 1
             _multiply_in(weights, weighed[counts], tables.entries[counts])
         literals = (2 * clauses.var + 2 + clauses.truth[clauses.offset + 1]).astype(np.int32)
@@ -52,7 +50,6 @@ class Formula(NamedTuple):
         units = np.concatenate(
             [[ALWAYS], empty, literals[clauses.start[:-1][length == 1]], weighed[tables.entries == 0] ^ 1]
         )
-        counted = query.task is Task.COUNT or query.with_count
         start, kept = select(clauses.start, np.flatnonzero(length > 1))
         return Formula(
             start,
@@ -60,13 +57,17 @@ class Formula(NamedTuple):
             np.flatnonzero(np.bincount(units)).astype(np.int32),
             weights,
             shown,
-            query.task is Task.SUM,
-            counted,
+            query.task,
+            is_counted(query),
         )
 
     @property
     def variables(self) -> int:
         return len(self.shown)
+
+    @property
+    def weighted(self) -> bool:
+        return self.task is not Task.COUNT
 
     def contradictory(self) -> bool:
         """Whether two units conflict."""
@@ -84,9 +85,7 @@ class Formula(NamedTuple):
         last = np.maximum.reduceat(literals, self.start[:-1]) if len(literals) else literals
         start, places = select(self.start, np.argsort((last >> 1) * (length > 2), kind="stable"))
         weights = Weights(self.weights.mantissa[old], self.weights.exponent[old])
-        return Formula(
-            start, literals[places], new[self.units], weights, self.shown[order], self.weighted, self.counted
-        )
+        return Formula(start, literals[places], new[self.units], weights, self.shown[order], self.task, self.counted)
 
     def split(self) -> tuple[I32, I64, I32]:
         """Of a renumbered formula: the pairs of its binary clauses, then the starts and literals of the longer ones."""
@@ -95,22 +94,11 @@ class Formula(NamedTuple):
         return self.literals[: 2 * pairs].reshape(-1, 2), starts(length[pairs:]), self.literals[2 * pairs :]
 
 
-@inline
-def times_literal(weights: Weights, literal: int, mantissa: float, exponent: int) -> tuple[float, int]:
-    return wide.multiply(mantissa, exponent, weights.mantissa[literal], weights.exponent[literal])
-
-
-@inline
-def times_either(weights: Weights, v: int, mantissa: float, exponent: int) -> tuple[float, int]:
-    """A wide number times the weight of a free variable."""
-    off, off_exponent = times_literal(weights, 2 * v, mantissa, exponent)
-    on, on_exponent = times_literal(weights, 2 * v + 1, mantissa, exponent)
-    return wide.add(off, off_exponent, on, on_exponent)
-
-
 @kernel
 def _multiply_in(weights: Weights, literals: I32, factors: F64) -> None:
     for k in range(len(literals)):
         literal = literals[k]
         mantissa, exponent = wide.widen(factors[k], 0)
-        weights.mantissa[literal], weights.exponent[literal] = times_literal(weights, literal, mantissa, exponent)
+        weights.mantissa[literal], weights.exponent[literal] = wide.multiply(
+            weights.mantissa[literal], weights.exponent[literal], mantissa, exponent
+        )

@@ -14,6 +14,7 @@ from aosolve.plan.ordering import find_order, postpone
 from aosolve.plan.pseudo_tree import PseudoTree, pseudo_tree
 
 STRICT = 1e7  # a weight at which the decomposition overrules the other scores
+ORDERING_SECONDS = 0.002  # further tries at an order hardly speed up the search
 SECONDS_PER_LITERAL = 3e-8  # to build one pseudo tree
 
 
@@ -28,7 +29,9 @@ def find_guide(formula: Formula, settings: Settings, tuning: Tuning) -> Steps[Gu
     scopes, n = formula.scopes(), formula.variables
     if not isinstance(settings.order, str):
         settings = settings._replace(order=np.append(settings.order + 1, 0).astype(np.int32))
-    tree = pseudo_tree(scopes, (yield from find_order(np.full(n, 2, np.int32), scopes, settings)))
+    tree = pseudo_tree(
+        scopes, (yield from find_order(np.full(n, 2, np.int32), scopes, settings, work_seconds=ORDERING_SECONDS))
+    )
     width = tree.width
     tree = pseudo_tree(scopes, (yield from _balanced(scopes, tree, tuning.tall)))
     order = np.append(0, tree.preorder[tree.preorder != 0]).astype(np.int32)

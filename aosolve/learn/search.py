@@ -13,23 +13,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I64, U8
+from aosolve.arrays import I64
 from aosolve.jit import inline, kernel
 from aosolve.learn import analysis, branching, cache, components, nogoods, truth_table, values
 from aosolve.learn.analysis import DECIDED, Analysis
 from aosolve.learn.branching import Scores
 from aosolve.learn.cache import Cache
 from aosolve.learn.components import EXTENT, PAIRS, VARIABLES, Graph
-from aosolve.learn.formula import Weights, times_either, times_literal
 from aosolve.learn.nogoods import CRAMPED, PENDING, Store
 from aosolve.learn.propagation import ASSIGNED, LEVEL, NO_CONFLICT, VISITS, Implications, Trail, assign, propagate, undo
 from aosolve.learn.truth_table import TruthTable
+from aosolve.learn.values import NOTHING, UNIT, Goal
 from aosolve.numbers import wide
 
 SECONDS_PER_STEP = 6e-9
 FORCED, FIRST, SECOND = range(3)  # Frames.branch
 UNSPLIT = -1  # Frames.child, until the branch has been propagated
-PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL = range(6)
+PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL, CIRCUIT_FULL = range(7)
 
 # Search.tally. HIDDEN is the depth of the frame whose component has no shown variable, or 0.
 # CURSOR is how far that component is known to be assigned.
@@ -56,13 +56,6 @@ class Frames(NamedTuple):
         return Frames(*np.zeros((len(Frames._fields), n + 1), np.int64))
 
 
-class Goal(NamedTuple):
-    weights: Weights
-    shown: U8
-    weighted: bool
-    counted: bool
-
-
 class Search(NamedTuple):
     goal: Goal
     binary: Implications
@@ -75,7 +68,7 @@ class Search(NamedTuple):
     table: TruthTable
     frames: Frames
     stack: I64
-    scratch: I64  # room for two values
+    scratch: I64  # room for one value
     tally: I64
 
 
@@ -96,7 +89,9 @@ def advance(search: Search, steps: int) -> int:
     frames, tally, stack = search.frames, search.tally, search.stack
     limit = tally[STEPS] + steps
     while tally[STEPS] < limit:
-        depth = tally[DEPTH]
+        depth, gates = tally[DEPTH], search.goal.circuit
+        if search.goal.recording and gates.used[0] + len(search.trail.truth) > len(gates.odds):
+            return CIRCUIT_FULL
         if frames.child[depth] == UNSPLIT:
             if search.store.state[CRAMPED]:
                 return STORE_FULL
@@ -142,14 +137,14 @@ def _split(search: Search, depth: int) -> None:
     """List the branch's parts, and start its product with the variables that it assigned or left free."""
     goal, graph, trail, frames, stack = search.goal, search.graph, search.trail, search.frames, search.stack
     tally, parent = search.tally, stack[frames.component[depth] :]
-    left, mantissa, exponent, doublings = parent[VARIABLES], 1.0, 0, 0
+    left, term, doublings = parent[VARIABLES], UNIT, 0
     components.load(graph, parent)
     for literal in trail.literals[frames.trail_mark[depth] : trail.state[ASSIGNED]]:
         if components.is_live(graph, literal >> 1):  # a nogood may imply a variable of another component
             components.remove(graph, literal)
             left -= 1
             if goal.weighted:
-                mantissa, exponent = times_literal(goal.weights, literal, mantissa, exponent)
+                term = values.times(goal, term, values.of_literal(goal, literal))
     end = frames.child[depth] = frames.product[depth] + values.room(parent[VARIABLES])
     place = parent[EXTENT] - 2
     tally[STEPS] += 10 + (parent[EXTENT] >> 1)
@@ -170,12 +165,10 @@ def _split(search: Search, depth: int) -> None:
         elif goal.shown[v]:
             doublings += 1
             if goal.weighted:
-                mantissa, exponent = times_either(goal.weights, v, mantissa, exponent)
+                either = values.plus(goal, values.of_literal(goal, 2 * v), values.of_literal(goal, 2 * v + 1))
+                term = values.times(goal, term, either)
     frames.end[depth] = end
-    if goal.counted:
-        values.put_power(stack[frames.product[depth] :], mantissa, exponent, doublings)
-    else:
-        values.put(stack[frames.product[depth] :], mantissa, exponent, 0)
+    values.put(stack[frames.product[depth] :], term, int(goal.counted), doublings)
 
 
 @inline
@@ -189,18 +182,18 @@ def _count_child(search: Search, depth: int) -> None:
     found = cache.find(search.cache, child)
     if found:
         tally[HITS] += 1
-        values.multiply(product, search.cache.log[found:], search.scratch)
+        values.multiply(search.goal, product, search.cache.log[found:], search.scratch)
         return
     value = stack[frames.end[depth] :]
     if child[VARIABLES] <= search.scores.tuning.tiny and _tabulate(search, child, value):
         cache.insert(search.cache, child, value, 50)
-        values.multiply(product, value, search.scratch)
+        values.multiply(search.goal, product, value, search.scratch)
         return
     depth += 1
     frames.component[depth], frames.total[depth] = place, frames.end[depth - 1]
     frames.product[depth] = frames.total[depth] + values.room(child[VARIABLES])
     frames.began[depth] = tally[STEPS]
-    values.put(value, 0.0, 0, 0)
+    values.put(value, NOTHING, 0, 0)
     v = branching.choose(search.scores, search.graph, child)
     tally[STEPS] += child[VARIABLES] >> 1
     if not search.goal.shown[v]:
@@ -218,7 +211,7 @@ def _satisfy(search: Search) -> None:
     if v:
         _open(search, v)
     else:
-        values.put(search.stack[frames.product[top] :], 1.0, 0, int(search.goal.counted))
+        values.put(search.stack[frames.product[top] :], UNIT, int(search.goal.counted), 0)
         trail.state[LEVEL] = trail.level[trail.literals[frames.trail_mark[top]] >> 1]
         tally[DEPTH], tally[HIDDEN], frames.child[top] = top, 0, frames.end[top]
 
@@ -241,7 +234,7 @@ def _tabulate(search: Search, component: I64, value: I64) -> bool:
     count = truth_table.count(table, words)
     weight = truth_table.weigh(table, words, columns, goal.weights) if goal.weighted else float(count)
     mantissa, exponent = wide.widen(weight, 0)
-    values.put(value, mantissa, exponent, count * goal.counted)
+    values.put(value, (mantissa, exponent, 1), count * goal.counted, 0)
     search.tally[STEPS] += columns * (6 + (words >> 1))
     return weight != 0
 
@@ -260,13 +253,13 @@ def _end_branch(search: Search, depth: int) -> None:
     """Add the branch to the total. Then take the second branch, or hand the total to the cache and the frame above."""
     frames, stack, trail = search.frames, search.stack, search.trail
     total, decision = stack[frames.total[depth] :], trail.literals[frames.trail_mark[depth]]
-    values.add(total, stack[frames.product[depth] :])
+    values.add(search.goal, total, stack[frames.product[depth] :])
     undo(trail, frames.trail_mark[depth])
     if frames.branch[depth] == FIRST and search.goal.shown[decision >> 1]:
         _decide(frames, trail, search.cache, search.tally, SECOND, decision ^ 1)
         return
     cache.insert(search.cache, stack[frames.component[depth] :], total, search.tally[STEPS] - frames.began[depth])
-    values.multiply(stack[frames.product[depth - 1] :], total, search.scratch)
+    values.multiply(search.goal, stack[frames.product[depth - 1] :], total, search.scratch)
     trail.state[LEVEL] -= frames.branch[depth] != FORCED
     search.tally[DEPTH] -= 1
 
@@ -279,7 +272,7 @@ def _jump_back(frames: Frames, trail: Trail, known: Cache, stack: I64, tally: I6
         depth -= 1
     tally[CONFLICTS] += 1
     if frames.branch[depth] == SECOND:
-        values.put(stack[frames.product[depth] :], 0.0, 0, 0)
+        values.put(stack[frames.product[depth] :], NOTHING, 0, 0)
         frames.child[depth] = frames.end[depth]
     else:
         above = depth - 1

@@ -82,7 +82,7 @@ class Portfolio(Race):
             self.enter(self.engine("branch and bound", reduction, share=0.7, memory=0.8))
         elif constrained:
             self.enter(self.engine("search", reduction, share=0.2, memory=0.3), 0.05)
-        if sums and constrained:
+        if constrained and (task is not Task.MAXIMUM or (formula and reduction.query.over is None)):
             share, delay = (1, 0.01) if formula else (0.2, 0.1)
             self.enter(Contender("preprocess", lambda _: self.preprocess(reduction, share, memory=0.4), share), delay)
         yield Progress(0.0)

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from aosolve.engine import Answer, Query, Run, Settings, Steps, Task
-from aosolve.errors import InputError
+from aosolve.engine import Answer, Query, Run, Settings, Steps
 from aosolve.learn import engine
 from aosolve.model.problem import Problem
 from aosolve.simplify.boolean import encode
@@ -11,8 +10,6 @@ from aosolve.simplify.reduction import reordered
 
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
-    if query.task not in (Task.SUM, Task.COUNT):
-        raise InputError("ao-learn answers count, cpe and pr; choose another algorithm")
     with run.phase("encode"):
         formula = encode(problem, query)
     count = engine.solve

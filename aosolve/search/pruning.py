@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aosolve import circuit
 from aosolve.arrays import F64, I32, I64, U8, starts
+from aosolve.circuit import FIRST_LITERAL, Circuit
 from aosolve.engine import Settings
 from aosolve.jit import inline, kernel, routine
 from aosolve.jit.bits import float_from_bits, float_to_bits
-from aosolve.search import cache, circuit
+from aosolve.search import cache
 from aosolve.search.cache import Cache
-from aosolve.search.circuit import FIRST_LITERAL, Circuit
 from aosolve.search.mini_buckets import MiniBuckets
 from aosolve.search.space import ROOT, Space, Tree, evaluate
 from aosolve.search.storage import make_room

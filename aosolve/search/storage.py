@@ -5,9 +5,9 @@ from typing import TypeVar
 import numpy as np
 
 from aosolve.arrays import I64
+from aosolve.circuit import BYTES_PER_GATE, Circuit
 from aosolve.engine import Settings, require_memory
 from aosolve.search.cache import SECOND, Cache
-from aosolve.search.circuit import BYTES_PER_GATE, Circuit
 from aosolve.search.counts import BYTES_PER_LIMB, Counts
 
 Store = TypeVar("Store", Counts, Circuit)

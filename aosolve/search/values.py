@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aosolve import circuit
 from aosolve.arrays import F64, I32, I64, U8, group, select
+from aosolve.circuit import Circuit
 from aosolve.engine import Query, Settings, Task
 from aosolve.jit import inline
 from aosolve.jit.bits import popcount, trailing_zeros
 from aosolve.numbers import wide
 from aosolve.numbers.limbs import LIMB_BITS
-from aosolve.search import circuit, counts
+from aosolve.search import counts
 from aosolve.search.cache import Cache
-from aosolve.search.circuit import Circuit
 from aosolve.search.counts import Counts
 from aosolve.search.space import Forms, Space, evaluate
 from aosolve.search.storage import make_room
@@ -24,7 +25,6 @@ from aosolve.search.storage import make_room
 Value = tuple[float, int, int]  # mantissa, exponent, tag
 SUM, MAXIMUM, ANY = range(3)  # what an OR node makes of its children's values
 FIRST_CAPACITY = 1 << 12
-INFINITE = 1024  # the exponent of a float's infinity
 
 
 class Weights(NamedTuple):
@@ -161,13 +161,7 @@ def combine(algebra: Algebra, v: int, a: Value, b: Value) -> Value:
         return b
     if algebra.operation[v] == MAXIMUM:
         return b if wide.less(a[0], a[1], b[0], b[1]) else a
+    if not algebra.counting:
+        return circuit.plus(algebra.circuit, a, b)
     mantissa, exponent = wide.add(a[0], a[1], b[0], b[1])
-    if algebra.counting:
-        return mantissa, exponent, counts.plus(algebra.counts, a[2], b[2])
-    if a[2] == b[2]:
-        return mantissa, exponent, a[2]
-    odds, shift = b[0] / a[0], b[1] - a[1]
-    if shift:
-        odds, shift = wide.normalise(odds, shift)
-        odds *= wide.power_of_two(min(shift, INFINITE))
-    return mantissa, exponent, circuit.add_gate(algebra.circuit, a[2], b[2], odds)
+    return mantissa, exponent, counts.plus(algebra.counts, a[2], b[2])

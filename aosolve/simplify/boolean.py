@@ -5,12 +5,13 @@ by these, so solutions correspond one to one. A literal is written as one intege
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64, flatten, lengths, owners, select, starts
-from aosolve.engine import Query, Task
+from aosolve.engine import Answer, Query, Task
 from aosolve.errors import InputError
 from aosolve.model.clauses import Clauses
 from aosolve.model.problem import Problem
@@ -18,7 +19,7 @@ from aosolve.model.relations import Relations
 from aosolve.model.tables import Tables
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.extract import extract_clauses
-from aosolve.simplify.reduction import Reduction, asked_about, unchanged
+from aosolve.simplify.reduction import Reduction, asked_about, is_projected, unchanged
 
 MOST_PAIRWISE = 24  # states that exclude one another by a clause a pair
 MOST_BOOLEAN_TUPLES = 256  # of a relation on two-state variables that is always written by what it forbids
@@ -36,17 +37,32 @@ def is_boolean(problem: Problem) -> bool:
 
 
 def encode(problem: Problem, query: Query) -> Reduction:
-    """For a SUM or a COUNT. If the problem has been through `absorb`, so has the result."""
-    if query.task not in (Task.SUM, Task.COUNT):
-        raise InputError(f"a Boolean encoding keeps only sums and counts, not {query.task.value}")
+    """For any query but a partial maximum. If the problem has been through `absorb`, so has the result."""
+    if query.task is Task.MAXIMUM and query.over is not None:
+        raise InputError("a Boolean encoding does not keep mmap; choose another algorithm")
     if is_boolean(problem):
         return unchanged(problem, query)
-    encoding = to_boolean(problem, query.over, weighted=query.task is Task.SUM)
+    encoding = to_boolean(problem, query.over if is_projected(query) else None, weighted=query.task is not Task.COUNT)
     origin = np.full(len(encoding.problem.sizes), -1, np.int32)
     kept = np.flatnonzero(problem.sizes == 2)
     origin[encoding.literal[problem.state_start()[kept]] >> 1] = kept
-    encoded = Reduction(encoding.problem, query._replace(over=encoding.over), lambda answer: answer, origin)
+    lift = partial(_decoded, encoding.literal, problem.state_start())
+    encoded = Reduction(encoding.problem, query._replace(over=encoding.over), lift, origin)
     return encoded.apply(absorb)
+
+
+def _decoded(literal: I64, start: I64, answer: Answer) -> Answer:
+    """In terms of the original states, each of which holds where its literal does."""
+
+    def states(rows: I32) -> I32:
+        holds = rows[..., literal >> 1] == literal & 1
+        return (holds.nonzero()[-1].reshape(*rows.shape[:-1], len(start) - 1) - start[:-1]).astype(np.int32)
+
+    return answer._replace(
+        marginals=None if answer.marginals is None else answer.marginals[literal],
+        assignment=None if answer.assignment is None else states(answer.assignment),
+        samples=None if answer.samples is None else states(answer.samples),
+    )
 
 
 def to_boolean(problem: Problem, over: I32 | None = None, weighted: bool = True) -> Encoding:

@@ -16,7 +16,7 @@ from aosolve.simplify.boolean import encode
 from aosolve.simplify.evidence import absorb
 
 import oracle
-from strategies import questions, seeds
+from strategies import QUERIES, questions, seeds
 
 
 def pigeons(number, holes):
@@ -26,7 +26,7 @@ def pigeons(number, holes):
     return Cnf(number * holes, var + apart + single, {}, None)
 
 
-@given(questions(("sum", "sum and count", "count", "projected sum", "projected count")), seeds)
+@given(questions(tuple(kind for kind in QUERIES if kind != "mmap")), seeds)
 def test_encoded_problems_agree_with_brute_force(question, seed):
     reduction = absorb(*question).apply(encode)
     tuning = Tuning(tiny=seed % 2 * 12)
@@ -40,6 +40,20 @@ def test_random_settings_agree_with_a_simple_counter(seed):
     want = formulas.simple_count(cnf)
     for draw in range(10):
         assert formulas.agree(formulas.learnt_count(cnf, *formulas.random_options(cnf, 10 * seed + draw)), want)
+
+
+@pytest.mark.parametrize("seed", range(40, 65))
+def test_circuits_agree_with_a_simple_counter(seed):
+    cnf = formulas.random_cnf(seed, 9)._replace(shown=None)
+    formulas.check_circuit_queries(cnf, *formulas.random_options(cnf, seed))
+
+
+def test_a_full_circuit_is_collected_or_refused():
+    problem, tuning = formulas.problem_of(pigeons(6, 8)._replace(weights={3: 5.0, -3: 1.0})), Tuning(gates=2000)
+    best = finish(solve(problem, Query(Task.MAXIMUM), Settings(), Run(), tuning))
+    assert oracle.weight(problem, best.assignment.tolist()) == float(best.weight) == 5
+    with pytest.raises(Stopped, match="keeping what"):
+        finish(solve(problem, Query(Task.MARGINALS), Settings(), Run(), tuning))
 
 
 @pytest.mark.parametrize(("number", "holes", "count"), [(7, 6, 0), (7, 7, 5040), (5, 9, 15120)])
@@ -82,6 +96,6 @@ def test_too_little_memory_is_refused():
         formulas.learnt_count(pigeons(7, 7), Settings(memory_bytes=20_000), Tuning())
 
 
-def test_other_queries_are_refused():
+def test_mmap_is_refused():
     with pytest.raises(InputError, match="ao-learn"):
-        finish(solve(Problem(np.full(2, 2, np.int32)), Query(Task.MAXIMUM), Settings(), Run()))
+        finish(solve(Problem(np.full(2, 2, np.int32)), Query(Task.MAXIMUM, np.zeros(1, np.int32)), Settings(), Run()))

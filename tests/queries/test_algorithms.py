@@ -13,9 +13,8 @@ from aosolve.simplify.evidence import absorb
 import oracle
 from strategies import QUERIES, questions
 
-SUMS = ("sum", "sum and count", "count")
 KINDS = {
-    "ao-learn": (*SUMS, "projected sum", "projected count"),
+    "ao-learn": tuple(kind for kind in QUERIES if kind != "mmap"),
     "ao-bb": ("mpe", "mmap"),
     "backtrack": ("count",),
 }

@@ -4,19 +4,23 @@ Gate 0 stands for no solution and gate 1 for the empty assignment. Then comes a 
 and then the gates that the search adds, each after both of its inputs.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from aosolve.arrays import F64, I32, I64, owners
 from aosolve.engine import Progress, Steps
 from aosolve.jit import inline, kernel
+from aosolve.numbers import wide
 from aosolve.numbers.random import random_float
 
 FIRST_LITERAL = 2
 PRODUCT = -1.0
 BYTES_PER_GATE = 24  # with the word that each pass over the circuit needs
 SLICE_GATES, SECONDS_PER_GATE = 1 << 20, 5e-9
+INFINITE = 1024  # the exponent of infinity
+
+Term: TypeAlias = tuple[float, int, int]  # a wide weight, and the gate that holds its solutions
 
 
 class Circuit(NamedTuple):
@@ -82,6 +86,19 @@ def add_gate(circuit: Circuit, left: int, right: int, odds: float) -> int:
 @inline
 def times(circuit: Circuit, a: int, b: int) -> int:
     return a * b if a == 1 or b == 1 else add_gate(circuit, a, b, PRODUCT)
+
+
+@inline
+def plus(circuit: Circuit, a: Term, b: Term) -> Term:
+    """Neither is zero. If they have the same gate, there is no choice to record."""
+    mantissa, exponent = wide.add(a[0], a[1], b[0], b[1])
+    if a[2] == b[2]:
+        return mantissa, exponent, a[2]
+    odds, shift = b[0] / a[0], b[1] - a[1]
+    if shift:
+        odds, shift = wide.normalise(odds, shift)
+        odds *= wide.power_of_two(min(shift, INFINITE))
+    return mantissa, exponent, add_gate(circuit, a[2], b[2], odds)
 
 
 @kernel
