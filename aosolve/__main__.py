@@ -1,6 +1,7 @@
 """The `aosolve` program: set up the process for a quick start, then run the command line."""
 
 import gc
+import io
 import os
 import sys
 
@@ -9,6 +10,8 @@ def main() -> None:
     # The engines start their own threads. BLAS's would only slow the import, and spin beside them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8, as the inputs are, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     from aosolve.cli.main import run
 
     status = run(sys.argv[1:])

@@ -62,6 +62,8 @@ def generate(settings: tuple[str, ...], seed: int, seeds: str | None, output: st
     """
     from aosolve.experiments import instances
 
+    if output in ("", "-"):
+        raise InputError("an instance may be several files; give a stem for their names, such as -o random")
     found = instances.expand(["+".join(settings)], instances.parse_seeds(seeds) if seeds else [seed])
     if not found[0].recipe:
         raise InputError("give the generator's settings, such as N=40,K=3,C=50,S=3,t=60")
@@ -138,13 +140,14 @@ def sweep(**given: Any) -> None:
     from aosolve.experiments import instances, results
     from aosolve.experiments.sweep import Grid, Limits, Sweep
     from aosolve.queries import machine
-    from aosolve.queries.options import parse_memory
+    from aosolve.queries.options import parse_memory, parse_time_limit
     from aosolve.queries.pools import open_pool
 
     found, path = instances.expand(given["instances"], instances.parse_seeds(given["seeds"])), given["output"]
     lists = given["algorithm"], given["i_bound"] or [None], given["space"], given["order"]
     grid = Grid(found, given["task"], *lists, given["backjump"], given["seed"], given["colours"])
-    limits = Limits(given["time_limit"], parse_memory(given["memory"]) if given["memory"] else None, given["retry"])
+    memory = None if given["memory"] is None else parse_memory(given["memory"])
+    limits = Limits(parse_time_limit(given["time_limit"]), memory, given["retry"])
     with (
         Watch(None, show_progress=False),
         results.open_results(path, lambda: note(f"waiting for another sweep to finish with {path}")) as file,

@@ -1,15 +1,16 @@
 """From a command's parameters to the arguments of the Python interface."""
 
-from collections.abc import Sequence
+import re
 from typing import Any, cast
 
+from aosolve.arrays import F64
 from aosolve.cli.output import note
 from aosolve.engine import format_bytes
 from aosolve.errors import InputError, Stopped
 from aosolve.formats import reading
-from aosolve.model.variables import Variables
+from aosolve.model.variables import Variables, split_names
 from aosolve.queries import machine
-from aosolve.queries.evidence import Evidence, observation, soft
+from aosolve.queries.evidence import Evidence, soft
 from aosolve.queries.model import Model
 from aosolve.queries.options import Options, parse_memory
 
@@ -27,10 +28,10 @@ def model_of(parameters: Parameters) -> Model:
     if paths_of(parameters).count("-") > 1:
         raise InputError("only one file can be standard input")
     (first, *constraints), colours = parameters["files"], parameters["colours"]
-    model = Model(reading.read_network(first, colours))
+    model = Model(reading.read_network(first, colours)).constrain(*constraints, colours=colours)
     if parameters.get("given") or parameters.get("given_file"):
-        model = model.given(*parameters["given"], files=parameters["given_file"])
-    model = model.constrain(*constraints, colours=colours).where(*parameters["where"])
+        model = model.given(*parameters["given"], files=parameters["given_file"], colours=colours)
+    model = model.where(*parameters["where"])
     for text in model.network.notes:
         note(f"note: {text}")
     return model
@@ -39,7 +40,7 @@ def model_of(parameters: Parameters) -> Model:
 def evidence_of(parameters: Parameters, variables: Variables) -> list[Evidence]:
     """One for each sample of the evidence file, each with what the command line adds."""
     typed = Evidence(
-        tuple(observed(text, variables) for text in parameters["observe"]),
+        tuple(map(variables.find_literal, parameters["observe"])),
         tuple(likelihood(text, variables) for text in parameters.get("likelihood", ())),
     )
     if not parameters["evidence"]:
@@ -54,37 +55,25 @@ def only(batch: list[Evidence], command: str) -> Evidence:
     return batch[0]
 
 
-def split_setting(text: str, variables: Variables, example: str) -> tuple[str, str]:
-    """At the first = that ends a variable's name, since names and states may hold = themselves."""
-    cuts = [k for k, character in enumerate(text) if character == "="]
-    if not cuts:
-        raise InputError(f"{text!r} has no '='; write it like {example}")
-    cut = next((k for k in cuts if text[:k].strip() in variables.index), cuts[0])
-    return text[:cut].strip(), text[cut + 1 :].strip()
-
-
-def observed(text: str, variables: Variables) -> tuple[int, list[int]]:
-    name, states = split_setting(text, variables, "--observe Rain=yes")
-    return observation(variables, name, listed([states], variables.states(variables.find(name))))
-
-
-def likelihood(text: str, variables: Variables) -> Any:
-    name, numbers = split_setting(text, variables, "--likelihood Rain=0.8,0.2")
+def likelihood(text: str, variables: Variables) -> tuple[int, F64]:
+    v, numbers = variables.split_setting(text)
+    name = variables.name(v)
     try:
-        weights = [float(number) for number in numbers.split(",")]
+        weights = {number: float(number) for number in numbers.split(",")}
     except ValueError:
         raise InputError(f"the likelihood of {name} must be numbers with commas between, not {numbers!r}") from None
-    return soft(variables, name, weights)
+    if lost := [number for number, weight in weights.items() if not weight and re.match(r"[^eE]*[1-9]", number)]:
+        raise InputError(f"the likelihood of {name} holds {lost[0]}, which is too small for a float; scale it up")
+    return soft(variables, name, [weights[number] for number in numbers.split(",")])
 
 
-def listed(texts: Sequence[str], known: Any) -> list[str]:
-    """The names in lists with commas between. A known name that holds a comma stays whole."""
-    return [name.strip() for text in texts for name in ([text] if text in known else text.split(","))]
+def names_of(parameters: Parameters, option: str, variables: Variables) -> list[str]:
+    return split_names(parameters.get(option, ()), variables.index)
 
 
 def options_of(parameters: Parameters) -> Options:
     options = {name: parameters[name] for name in Options.__optional_keys__ if name in parameters}
-    if options.get("memory"):
+    if options.get("memory") is not None:
         cap, used = parse_memory(options["memory"]), machine.peak_memory_bytes() + RESERVED_BYTES
         if cap <= used:
             raise Stopped("memory_limit", f"--memory must be above the {format_bytes(used)} that it takes to start")

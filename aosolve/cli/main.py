@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
+from typing import Any
 
 import click
 
@@ -23,16 +23,26 @@ MODULE_OF = {command: module for module, (_, commands) in MODULES.items() for co
 
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [command for command, module in MODULE_OF.items() if find_spec(f"aosolve.cli.{module}")]
+        return list(MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULE_OF:
             return None
         return getattr(import_module(f"aosolve.cli.{MODULE_OF[cmd_name]}"), cmd_name)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        """A closed pipe is no failure, though click would take it for one."""
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in MODULES.values():
-            commands = {name: self.get_command(ctx, name) for name in names if name in self.list_commands(ctx)}
+            commands = {name: self.get_command(ctx, name) for name in names}
             with formatter.section(title):
                 formatter.write_dl([(name, c.get_short_help_str(100)) for name, c in commands.items() if c])
 
@@ -57,9 +67,7 @@ def run(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
     CLOCK.on_compile = announce_compiling
     try:
-        status = program.main(arguments, "aosolve", standalone_mode=False)
-        sys.stdout.flush()
-        return status or 0
+        return program.main(arguments, "aosolve", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
         return 2
@@ -69,9 +77,6 @@ def run(arguments: list[str]) -> int:
         return complain("interrupted", 130)
     except MemoryError:
         return complain("the machine has run out of memory", 3)
-    except BrokenPipeError:  # the reader has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         return complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 2)
 

@@ -5,12 +5,23 @@ from typing import Any, TypeVar
 
 import click
 
+from aosolve.formats.text import split_suffix
 from aosolve.queries.algorithms import ALGORITHMS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
-FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
+FORMAT_SUFFIXES = {".json": "json", ".jsonl": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
+
+
+class File(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # an unset variable of the shell must not pass for an option that was left out
+            self.fail("the file's name is empty", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+FILE = File(dir_okay=False, allow_dash=True, readable=False)
 
 
 def together(*decorators: Decorator) -> Callable[[Command], Command]:
@@ -23,12 +34,19 @@ def together(*decorators: Decorator) -> Callable[[Command], Command]:
 
 
 def formats(*names: str) -> Decorator:
-    """`--format`, whose default is the first name."""
-    choice = click.Choice(names, case_sensitive=False)
-    return click.option("--format", "format_", type=choice, default=names[0], help=f"Default: {names[0]}.")
+    """`--format`. Its default is the one that the suffix of `--output` names, or else the first."""
+
+    def chosen(ctx: click.Context, _: click.Parameter, name: str | None) -> str:
+        implied = FORMAT_SUFFIXES.get(split_suffix(ctx.params.get("output") or "")[1])
+        return name or (implied if implied in names else names[0])
+
+    choice, text = click.Choice(names, case_sensitive=False), f"Default: by the suffix of -o, or else {names[0]}."
+    return click.option("--format", "format_", type=choice, callback=chosen, help=text)
 
 
-output = click.option("-o", "--output", type=FILE, help="Write to this file in place of standard output.")
+output = click.option(
+    "-o", "--output", type=FILE, is_eager=True, help="Write to this file in place of standard output."
+)
 header = click.option(
     "--header/--no-header", default=None, help="Of CSV. Default: unless the output is a file that is not empty."
 )

@@ -4,15 +4,19 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TextIO
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib import import_module
+from typing import IO, Any, TextIO
 
 import click
 
 from aosolve.errors import InputError
+from aosolve.formats.text import COMPRESSED_SUFFIXES
 
 CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if code != ord("\n")}
+CSV_CONTROLS = {code: shown for code, shown in CONTROLS.items() if chr(code) not in "\t\r"}
 
 
 def printable(text: str) -> str:
@@ -34,10 +38,10 @@ def csv_line(cells: Iterable[object]) -> str:
         return f"'{cell}" if formula else cell
 
     csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow(map(inert, cells))  # so that \r is quoted too
-    return line.getvalue().removesuffix("\r\n")
+    return line.getvalue().removesuffix("\r\n").translate(CSV_CONTROLS)
 
 
-def is_empty(stream: TextIO) -> bool:
+def is_empty(stream: IO[Any]) -> bool:
     """False only for a file that already holds something, as when a shell loop appends to it."""
     try:
         status = os.fstat(stream.fileno())
@@ -49,33 +53,44 @@ def is_empty(stream: TextIO) -> bool:
 class Destination:
     """A file that keeps its old contents until there is something to write."""
 
-    def __init__(self, stream: TextIO, replace: bool) -> None:
-        self.stream, self.replace = stream, replace
-        self.coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+    def __init__(self, opener: Callable[[], TextIO], is_continued: bool) -> None:
+        self.opener, self.is_continued = opener, is_continued  # continued: what is written follows something older
+        self.stream: TextIO | None = None
+        self.coloured = False
+
+    def begin(self) -> TextIO:
+        if self.stream is None:
+            self.stream = self.opener()
+            self.coloured = self.stream.isatty() and not os.environ.get("NO_COLOR")
+        return self.stream
 
     def line(self, text: str) -> None:
         """Any colours in it are for terminals only."""
-        self.verbatim((text if "\x1b" not in text or self.coloured else click.unstyle(text)) + "\n")
+        self.begin().write((text if "\x1b" not in text or self.coloured else click.unstyle(text)) + "\n")
 
     def verbatim(self, text: str) -> None:
-        if self.replace and not is_empty(self.stream):
-            self.stream.truncate(0)
-        self.replace = False
-        self.stream.write(text)
+        self.begin().write(text)
 
 
 @contextmanager
 def destination(path: str | None, inputs: Iterable[str | None] = (), append: bool = False) -> Iterator[Destination]:
-    """Standard output, or the file of `-o`. It is opened at once, so that a bad path fails before the work."""
+    """Standard output, or the file of `-o`, compressed if its suffix says so. A bad path fails before the work.
+
+    An error leaves the file as it was. Otherwise it is replaced even by nothing, so that no old answer passes for new.
+    """
     if path in (None, "-"):
-        yield Destination(sys.stdout, replace=False)
+        yield Destination(lambda: sys.stdout, not is_empty(sys.stdout))
         return
     existed = os.path.exists(path)
     if existed and any(other and os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
         raise InputError(f"{path} is one of the inputs; give another file to --output")
-    with open(path, "a", encoding="utf-8") as stream:
+    module = import_module(COMPRESSED_SUFFIXES.get(os.path.splitext(path)[1].lower(), "io"))
+    opener = partial(module.open, path, "at" if append else "wt", encoding="utf-8", errors="backslashreplace")
+    with open(path, "ab") as file, ExitStack() as stack:
+        out = Destination(lambda: stack.enter_context(opener()), append and not is_empty(file))
         try:
-            yield Destination(stream, replace=not append)
+            yield out
+            out.begin()
         finally:
-            if not existed and not stream.tell():
+            if not existed and out.stream is None:
                 os.remove(path)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from aosolve.cli.output import Destination, csv_line, is_empty
+from aosolve.cli.output import Destination, csv_line
 from aosolve.model.network import Kind, Network
 from aosolve.numbers.weight import digits
 from aosolve.queries.result import Result
@@ -24,7 +24,7 @@ class Printer:
         self.out, self.format, self.instance = out, format_, instance
         self.network: Network | None = None
         self.printed = 0
-        self.header = is_empty(out.stream) if header is None else header
+        self.header = not out.is_continued if header is None else header
 
     def result(self, result: Result) -> None:
         for line in getattr(self, self.format)(result):
@@ -41,6 +41,10 @@ class Printer:
                 self.out.line(json.dumps({"assignment": states}))
             else:
                 self.out.line(csv_line(states.values()) if self.format == "csv" else text.assignment(states))
+
+    def flush(self) -> None:
+        if self.out.stream:
+            self.out.stream.flush()
 
     def text(self, result: Result) -> Iterator[str]:
         from aosolve.cli import text

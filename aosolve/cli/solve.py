@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import click
@@ -12,12 +13,18 @@ from aosolve.cli.output import destination, note
 from aosolve.cli.records import Printer
 from aosolve.cli.watch import Watch
 from aosolve.engine import Run
-from aosolve.errors import InputError, Stopped
+from aosolve.errors import Impossible, InputError, Stopped
 from aosolve.formats import reading
 from aosolve.model.variables import Variables
+from aosolve.queries.evidence import Evidence
 from aosolve.queries.model import Model
+from aosolve.queries.options import Options, memory_of
 from aosolve.queries.result import Result
+from aosolve.queries.solver import sample_bytes
 from aosolve.queries.tasks import Question
+
+LISTINGS = ("sample", "solutions")
+MOST_BLOCK_BYTES = 1 << 28
 
 posterior = options.together(options.model, options.likelihood, options.given, options.solver)
 reported = options.together(options.formats("text", "json", "csv", "uai"), options.header, options.output)
@@ -129,10 +136,20 @@ def sample(**parameters: Any) -> int:
     with watched("sample", parameters) as (model, watch, printer):
         evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "sample")
         settings = inputs.options_of(parameters) | {"on_progress": watch.on_progress}
-        result = model.ask(Question("sample", samples=parameters["samples"]), evidence, **settings)
+        blocks = sample_blocks(model, parameters["samples"], evidence, settings)
+        first = next(blocks)
         watch.quieten()
-        printer.assignments(list(model.variables.index), result.solved().samples())
+        printer.assignments(list(model.variables.index), chain(first, chain.from_iterable(blocks)))
     return 0
+
+
+def sample_blocks(model: Model, n: int, evidence: Evidence, settings: Options) -> Iterator[Iterator[dict[str, str]]]:
+    """Each is drawn with a seed of its own, so that any number of samples fits in the memory allowed."""
+    room = min(memory_of(settings) // 4, MOST_BLOCK_BYTES)
+    rows = max(room // sample_bytes(model.network), 1)
+    for block, first in enumerate(range(0, max(n, 1), rows)):
+        own = settings | {"seed": settings["seed"] + (block << 40)}
+        yield model.ask(Question("sample", samples=min(rows, n - first)), evidence, **own).solved().samples()
 
 
 @click.command()
@@ -147,7 +164,8 @@ def solutions(**parameters: Any) -> int:
     """
     with watched("solutions", parameters) as (model, _, printer):
         evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "solutions")
-        found = model.solutions(parameters["most"], evidence, **inputs.options_of(parameters))
+        settings = inputs.options_of(parameters) | {"on_progress": lambda *_: printer.flush()}
+        found = model.solutions(parameters["most"], evidence, **settings)
         printer.assignments([model.variables.name(v) for v in model.network.reported], found)
     return 0
 
@@ -156,7 +174,7 @@ def solutions(**parameters: Any) -> int:
 def watched(task: str, parameters: Parameters) -> Iterator[tuple[Model, Watch, Printer]]:
     """Open the output and read the model. A run that is stopped even that early still prints a result."""
     format_, paths = parameters["format_"], inputs.paths_of(parameters)
-    with destination(parameters["output"], paths, append=format_ == "csv") as out:
+    with destination(parameters["output"], paths, append=format_ == "csv" and task not in LISTINGS) as out:
         printer = Printer(out, format_, "+".join(parameters["files"]), parameters["header"])
         watch = Watch(parameters["time_limit"])
         try:
@@ -164,8 +182,9 @@ def watched(task: str, parameters: Parameters) -> Iterator[tuple[Model, Watch, P
                 model = inputs.model_of(parameters)
                 printer.network, watch.reading_seconds = model.network, watch.deadline.elapsed()
                 yield model, watch, printer
-        except Stopped as stop:
-            if task not in ("sample", "solutions"):
+        except (Stopped, Impossible) as stop:
+            out.begin()
+            if task not in LISTINGS:
                 result = Result(task, Variables([]), Run(), parameters["algorithm"], parameters["i_bound"])
                 result.failure, result.seconds = stop, watch.deadline.elapsed()
                 printer.result(result)
@@ -194,7 +213,7 @@ def answer(task: str, parameters: Parameters) -> int:
 
 
 def question_of(task: str, parameters: Parameters, model: Model) -> Question:
-    names = inputs.listed(parameters["over"], model.variables.index) if parameters.get("over") else None
+    names = inputs.names_of(parameters, "over", model.variables) or None
     if parameters.get("query"):
         queried = reading.read_query(parameters["query"], model.variables)
         names = [*(names or ()), *map(model.variables.name, queried.tolist())]

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from aosolve.cli import inputs, options, text
 from aosolve.cli.inputs import Parameters
-from aosolve.cli.output import destination, note, printable
+from aosolve.cli.output import Destination, destination, note, printable
 from aosolve.cli.watch import Watch
 from aosolve.engine import format_bytes
-from aosolve.errors import InputError
+from aosolve.errors import Impossible, InputError, Stopped
 from aosolve.formats.text import split_suffix
 from aosolve.model.network import Network
 from aosolve.numbers.weight import Weight
@@ -23,15 +24,14 @@ MOST_LISTED_CONTEXTS = 30
 
 
 @click.command()
-@options.together(options.model, options.likelihood)
+@options.together(options.model, options.likelihood, options.given)
 @click.option("--task", type=click.Choice(list(TASKS)), help="What to predict. Default: pr; count without weights.")
 @click.option("--over", multiple=True, metavar="X,Y", help="The variables of mar or mmap.")
-@click.option("--bounds", is_flag=True, help="Guaranteed bounds on the weight, from mini-buckets.")
+@click.option("--bounds", is_flag=True, help="Guaranteed bounds on the task's value, from mini-buckets.")
 @click.option("--draw", type=options.FILE, help="Write a picture, as .svg or .dot.")
 @click.option(
     "--picture",
     type=click.Choice(["graph", "tree", "and-or"]),
-    default="graph",
     help="The mixed graph (default), the pseudo tree with its contexts, or the AND/OR graph.",
 )
 @options.together(options.i_bound, options.space, options.order, options.seed, options.threads)
@@ -44,21 +44,36 @@ def info(**parameters: Any) -> None:
       aosolve info net.uai query.cnf
       aosolve info net.bif --draw tree.svg --picture tree
     """
+    if parameters["picture"] and not parameters["draw"]:
+        raise InputError("--picture says what --draw is to draw; add --draw picture.svg")
     paths = inputs.paths_of(parameters)
-    with destination(parameters["output"], paths) as out, Watch(parameters["time_limit"]):
+    with destination(parameters["output"], paths) as out, stoppable(parameters, out):
         model = inputs.model_of(parameters)
         evidence, settings = inputs.evidence_of(parameters, model.variables)[0], inputs.options_of(parameters)
         if path := parameters["draw"]:
             from aosolve.pictures.drawing import render
 
-            with destination(path, paths) as picture:
-                picture.line(render(model.drawing(parameters["picture"], evidence, **settings), path))
-        over = inputs.listed(parameters["over"], model.variables.index) or None
+            with destination(path, [*paths, parameters["output"]]) as picture:
+                picture.line(render(model.drawing(parameters["picture"] or "graph", evidence, **settings), path))
+        over = inputs.names_of(parameters, "over", model.variables) or None
         facts = model.info(parameters["task"], over, evidence, parameters["bounds"], **settings)
         if parameters["format_"] == "json":
             out.line(json.dumps(facts, default=str))
         else:
             out.line("\n".join(text.aligned(list(info_rows(facts)))))
+
+
+@contextmanager
+def stoppable(parameters: Parameters, out: Destination) -> Iterator[None]:
+    """In JSON, a run that has no answer still prints its status."""
+    try:
+        with Watch(parameters.get("time_limit"), show_progress=False):
+            yield
+    except (Stopped, Impossible) as failure:
+        if parameters["format_"] == "json":
+            status = failure.reason if isinstance(failure, Stopped) else "impossible"
+            out.line(json.dumps({"status": status, "message": str(failure)}))
+        raise
 
 
 def info_rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -101,9 +116,9 @@ def independent(**parameters: Any) -> None:
     Example:
       aosolve independent net.bif --where 'Wet == yes' --x Rain --y Sprinkler --z Season
     """
-    with destination(parameters["output"], inputs.paths_of(parameters)) as out:
+    with destination(parameters["output"], inputs.paths_of(parameters)) as out, stoppable(parameters, out):
         model = inputs.model_of(parameters)
-        path = model.connecting_path(*(inputs.listed(parameters[side], model.variables.index) for side in "xyz"))
+        path = model.connecting_path(*(inputs.names_of(parameters, side, model.variables) for side in "xyz"))
         if parameters["format_"] == "json":
             out.line(json.dumps({"status": "solved", "independent": path is None, "path": path}))
         else:
@@ -115,7 +130,12 @@ def independent(**parameters: Any) -> None:
 @click.option("--auxiliary", is_flag=True, help="Write the auxiliary network: a child for each constraint.")
 @click.option("--evidence-output", type=options.FILE, help="With --auxiliary: write its UAI evidence here.")
 @click.option("--extract", is_flag=True, help="Write the clauses hidden in the tables' zeros, as CNF.")
-@click.option("--format", "format_", type=click.Choice(["uai", "bif", "cnf"]), help="Default: the output's suffix.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["uai", "bif", "cnf"], case_sensitive=False),
+    help="Default: the output's suffix.",
+)
 @options.output
 def convert(**parameters: Any) -> None:
     """Write a model in another format.
@@ -134,7 +154,7 @@ def convert(**parameters: Any) -> None:
         raise InputError("--evidence-output goes with --auxiliary")
     if not parameters["extract"] and format_ not in writing.FORMATS:
         raise InputError(f"give --format, or an --output that ends in one of .{', .'.join(writing.FORMATS)}")
-    with destination(parameters["output"], inputs.paths_of(parameters)) as out:
+    with destination(parameters["output"], inputs.paths_of(parameters)) as out, stoppable(parameters, out):
         network = inputs.model_of(parameters).network
         if parameters["extract"]:
             from aosolve.simplify.extract import extract_clauses

@@ -31,7 +31,7 @@ def duration(seconds: float) -> str:
 
 
 def weight(value: Weight) -> str:
-    return f"{value.decimal(10)}  (log10 {value.log10:.6f})" if value else "0"
+    return f"{value.decimal(10)}  (log10 {value.log10:z.6f})" if value else "0"
 
 
 def count(solutions: int) -> str:

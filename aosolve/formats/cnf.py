@@ -144,17 +144,8 @@ def _through_map(formula: Formula, variables: Variables) -> Clauses:
 
 
 def _mapped_literal(source: Source, line: Line, variables: Variables) -> Literal:
-    text = b"".join(line.fields[1:]).decode(errors="replace")
-    # Names may hold "=" themselves, as in Age=>=65.
-    cuts = [match.start() for match in re.finditer("=", text[:10_000])]
-    if not cuts:
-        raise source.error("expected `c map NUMBER VARIABLE=STATE,STATE…`", line.offset)
-    cut = next((k for k in cuts if text[:k].strip() in variables.index), cuts[0])
-    name, states = text[:cut].strip(), text[cut + 1 :].strip()
     try:
-        v = variables.find(name)
-        listed = [states] if "," in states and states in variables.states(v) else states.split(",")
-        return v, frozenset(variables.find_state(v, state.strip()) for state in listed)
+        return variables.find_literal(b"".join(line.fields[1:]).decode(errors="replace"))
     except InputError as error:
         raise source.error(str(error), line.offset) from None
 

@@ -15,7 +15,7 @@ from aosolve.formats.limits import FREE_EXPANSION, MOST_BYTES, MOST_EXPANSION
 Path: TypeAlias = str | os.PathLike[str]
 
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "lzma", b"BZh": "bz2"}  # by first bytes, so that pipes work too
-COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
+COMPRESSED_SUFFIXES = {".gz": "gzip", ".xz": "lzma", ".bz2": "bz2"}
 CHUNK_BYTES = 1 << 24
 NOT_TEXT = "this is not UTF-8 text; save the file as UTF-8"
 BLOCK_COMMENT = rb"/\*(?s:.*?)(?:\*/|\Z)"

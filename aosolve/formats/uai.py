@@ -75,7 +75,8 @@ def read_constraints(source: Source) -> Network:
     sizes, tables = network.problem.sizes, network.problem.tables
     if (soft := ((tables.entries != 0) & (tables.entries != 1)).nonzero()[0]).size:
         t = tables.entry_start.searchsorted(soft[0], "right")
-        raise source.error(f"table {t:,} holds {tables.entries[soft[0]]:g}, and constraints hold only 0 and 1")
+        found = f"table {t:,} holds {tables.entries[soft[0]]:g}"
+        raise source.error(f"{found}, and constraints hold only 0 and 1; a network must be the first file")
     arity = lengths(tables.scope_start)
     is_false = (tables.entries[tables.entry_start[:-1][arity == 0]] == 0).any()
     problem = Problem(

@@ -6,17 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aosolve.arrays import I64, lengths
-from aosolve.engine import Query, Task
+from aosolve.arrays import I64
 from aosolve.errors import InputError
-from aosolve.formats.limits import MOST_IMPLIED_ENTRIES
-from aosolve.model.clauses import Clauses, Literal
+from aosolve.formats.tabulation import constraints_as_tables
+from aosolve.model.clauses import Clauses
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
 from aosolve.model.variables import Variables, true_state
 
 FORMATS = ("uai", "bif", "cnf")
-MOST_TABULATED = 1 << 16  # entries of one constraint's table; a larger one goes through auxiliary variables
 
 
 def write(network: Network, format: str) -> str:
@@ -62,7 +60,7 @@ def _uai(network: Network) -> Iterator[str]:
         raise InputError("UAI cannot hold a projection; write CNF instead")
     problem, is_bayes = network.problem, network.kind in (Kind.BELIEF, Kind.FOLDED)
     if problem.clauses.number or problem.relations.number:
-        problem, is_bayes = as_tables(problem), False
+        problem, is_bayes = constraints_as_tables(problem), False
     sizes, tables = problem.sizes, problem.tables
     yield from (
         "BAYES" if is_bayes else "MARKOV",
@@ -74,35 +72,6 @@ def _uai(network: Network) -> Iterator[str]:
         yield " ".join([str(len(scope)), *scope])
     for entries in _lists(tables.entry_start, tables.entries):
         yield f"\n{len(entries)}\n" + (" ".join(entries) + " ").replace(".0 ", " ").rstrip()
-
-
-def as_tables(problem: Problem) -> Problem:
-    """The variables keep their numbers, so that evidence files still fit."""
-    from aosolve.simplify.chain import chain
-    from aosolve.simplify.tabulate import dense_sizes, tabulate
-
-    problem = chain(_cleaned(problem), Query(Task.SUM), MOST_TABULATED).problem
-    scopes = problem.scopes()
-    if dense_sizes(problem.sizes, scopes.start, scopes.var)[problem.tables.number :].sum() > MOST_IMPLIED_ENTRIES:
-        raise InputError(f"as tables the constraints need more than the limit of {MOST_IMPLIED_ENTRIES:,} entries")
-    return tabulate(problem)
-
-
-def _cleaned(problem: Problem) -> Problem:
-    """With the constraints in the form that `absorb` leaves them in, but with every variable and state kept."""
-    sizes, relations = problem.sizes.tolist(), problem.relations
-    has_tuples = lengths(relations.state_start) > 0
-    kept: list[list[Literal]] = [] if has_tuples.all() else [[]]
-    for clause in problem.clauses.each(problem.sizes):
-        merged: dict[int, set[int]] = {}
-        for v, states in clause:
-            merged.setdefault(v, set()).update(states)
-        if all(len(states) < sizes[v] for v, states in merged.items()):
-            kept.append([(v, states) for v, states in merged.items() if states])
-    clauses = Clauses.of(kept, sizes)
-    offset = np.where(problem.sizes[clauses.var] == 2, 1 - clauses.truth[clauses.offset], clauses.offset + 3)
-    clauses = clauses._replace(offset=offset, truth=np.append(np.array([1, 0, 1], np.uint8), clauses.truth))
-    return problem._replace(clauses=clauses, relations=relations.take(has_tuples.nonzero()[0]))
 
 
 def _bif(network: Network) -> Iterator[str]:

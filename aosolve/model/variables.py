@@ -1,12 +1,15 @@
 """The names of variables and of their states."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from aosolve.arrays import I32
 from aosolve.errors import InputError
+
+LONGEST_NAME = 10_000
 
 
 class Variables:
@@ -40,6 +43,8 @@ class Variables:
         return {self.name(v): v for v in range(len(self))}
 
     def find(self, name: str) -> int:
+        if not isinstance(name, str):
+            raise TypeError(f"a variable is given by its name, not by {name!r}")
         if name not in self.index:
             raise InputError(f"there is no variable {name!r}{suggestion(name, list(self.index))}")
         return self.index[name]
@@ -50,6 +55,23 @@ class Variables:
             listed = ", ".join(states[:12]) + (", …" if len(states) > 12 else "")
             raise InputError(f"{self.name(v)} has no state {state!r}; its states are {listed}")
         return states.index(state)
+
+    def split_setting(self, text: str) -> tuple[int, str]:
+        """NAME=REST, cut at the first = that ends a variable's name, since names may hold = too, as in Age=>=65."""
+        if not (cuts := [match.start() for match in re.finditer("=", text[:LONGEST_NAME])]):
+            raise InputError(f"expected VARIABLE=…, and {text[:60].strip()!r} has no '='")
+        cut = next((k for k in cuts if text[:k].strip() in self.index), cuts[0])
+        return self.find(text[:cut].strip()), text[cut + 1 :].strip()
+
+    def find_literal(self, text: str) -> tuple[int, frozenset[int]]:
+        """The variable and the states of NAME=STATE,STATE…"""
+        v, states = self.split_setting(text)
+        return v, frozenset(self.find_state(v, state) for state in split_names([states], self.states(v)))
+
+
+def split_names(texts: Iterable[str], known: Container[str]) -> list[str]:
+    """The names in lists with commas between. A known name that holds a comma stays whole."""
+    return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
 
 
 def true_state(states: Sequence[str]) -> int | None:

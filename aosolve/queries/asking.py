@@ -10,7 +10,7 @@ from aosolve.jit.clock import CLOCK
 from aosolve.model.problem import Problem
 from aosolve.model.variables import Variables
 from aosolve.queries import algorithms
-from aosolve.queries.options import Options, settings_of
+from aosolve.queries.options import Options, parse_time_limit, settings_of
 from aosolve.queries.result import Result
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 class Deadline:
     def __init__(self, seconds: float | None) -> None:
-        self.start, self.seconds = CLOCK.now(), seconds
+        self.start, self.seconds = CLOCK.now(), parse_time_limit(seconds)
 
     def elapsed(self) -> float:
         return CLOCK.now() - self.start

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aosolve.errors import InputError
-from aosolve.formats.writing import as_tables
+from aosolve.formats.tabulation import constraints_as_tables
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
 from aosolve.model.tables import Tables
@@ -15,7 +15,7 @@ def auxiliary_network(network: Network) -> tuple[Network, list[int]]:
     mixed network's distribution. The variables that link the parts of a wide constraint become uniform roots."""
     if network.kind is not Kind.BELIEF:
         raise InputError(f"the auxiliary network needs a belief network, and this is a {network.kind.value}")
-    variables, problem = network.variables, as_tables(network.problem)
+    variables, problem = network.variables, constraints_as_tables(network.problem)
     tables, named, first_child = list(problem.tables.each(problem.sizes)), len(variables), len(problem.sizes)
     links = [([v], np.full(size, 1 / size)) for v, size in enumerate(problem.sizes.tolist()) if v >= named]
     children = [

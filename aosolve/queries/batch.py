@@ -9,7 +9,7 @@ import numpy as np
 from aosolve.arrays import F64
 from aosolve.eliminate.prepared import Answers, Prepared, with_likelihoods
 from aosolve.engine import Answer, Query, Settings, Steps, Task, finish
-from aosolve.formats.writing import as_tables
+from aosolve.formats.tabulation import constraints_as_tables
 from aosolve.model.network import Network
 from aosolve.numbers.weight import Weight
 from aosolve.plan.planner import Planner
@@ -23,7 +23,7 @@ EXACT_IN_FLOAT = Weight(1, 53)
 
 class Batcher:
     def __init__(self, network: Network, query: Query, settings: Settings) -> None:
-        self.problem, self.query, self.settings = as_tables(network.problem), query, settings
+        self.problem, self.query, self.settings = constraints_as_tables(network.problem), query, settings
         self.observed = np.arange(len(network.variables), dtype=np.int32)
         self.state_start: list[int] = self.problem.state_start()[: len(self.observed) + 1].tolist()
         scopes = with_likelihoods(self.problem, self.observed).scopes()

@@ -41,6 +41,10 @@ def markov_network(domains: Domains, factors: Iterable[Factor] = ()) -> Model:
 
 
 def _variables(domains: Domains) -> Variables:
+    if not isinstance(domains, Mapping) or any(isinstance(d, str) for d in domains.values()):
+        raise TypeError("domains maps each name to a list of states or to their number, like {'Rain': ['no', 'yes']}")
+    if wrong := [name for name in domains if not isinstance(name, str)]:
+        raise TypeError(f"a variable's name is a string, not {wrong[0]!r}")
     states = [list(map(str, range(d) if isinstance(d, int | np.integer) else d)) for d in domains.values()]
     for name, listed in zip(domains, states):
         if not listed or len(set(listed)) < len(listed):
@@ -64,4 +68,6 @@ def _tables(variables: Variables, factors: Iterable[Factor]) -> Tables:
             raise InputError(f"{what} has an entry that is negative or not finite")
         return scope, entries
 
-    return Tables.of(table(names, weights) for names, weights in factors)
+    return Tables.of(
+        table(names, weights) for names, weights in (factors.items() if isinstance(factors, Mapping) else factors)
+    )

@@ -20,14 +20,20 @@ Likelihoods: TypeAlias = Mapping[str, Sequence[float] | F64]
 class Evidence(NamedTuple):
     """A variable may appear several times; all of it holds at once."""
 
-    observed: tuple[tuple[int, Sequence[int]], ...] = ()  # a variable, and the states that it may have
+    observed: tuple[tuple[int, Collection[int]], ...] = ()  # a variable, and the states that it may have
     likelihoods: tuple[tuple[int, F64], ...] = ()
 
     @staticmethod
     def of(variables: Variables, observe: Observations | None, likelihood: Likelihoods | None) -> "Evidence":
+        if not all(given is None or hasattr(given, "items") for given in (observe, likelihood)):
+            raise TypeError("observe and likelihood are keyed by variable, like {'Rain': 'yes'} and {'Rain': [.8, .2]}")
         return Evidence(
-            tuple(observation(variables, name, states) for name, states in (observe or {}).items()),
-            tuple(soft(variables, name, weights) for name, weights in (likelihood or {}).items()),
+            tuple(
+                observation(variables, name, states) for name, states in ({} if observe is None else observe).items()
+            ),
+            tuple(
+                soft(variables, name, weights) for name, weights in ({} if likelihood is None else likelihood).items()
+            ),
         )
 
     def join(self, other: "Evidence") -> "Evidence":
@@ -49,7 +55,10 @@ def observation(variables: Variables, name: str, states: State | Collection[Stat
 
 def soft(variables: Variables, name: str, likelihood: Sequence[float] | F64) -> tuple[int, F64]:
     v = variables.find(name)
-    weights = np.array(likelihood, np.float64)
+    try:
+        weights = np.array(likelihood, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"the likelihood of {name} must be a list of numbers, one a state") from None
     if weights.shape != (variables.sizes[v],):
         raise InputError(f"{name} has {variables.sizes[v]} states, but its likelihood has {weights.size} numbers")
     if not np.all((weights >= 0) & (weights < np.inf)):

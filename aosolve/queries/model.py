@@ -1,16 +1,20 @@
 """The Python interface: a mixed network that can be constrained, conditioned and questioned."""
 
+import operator
+import os
+import sys
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any, Unpack
 
 from aosolve.engine import Answer, Query, Run, Task
-from aosolve.errors import InputError
-from aosolve.formats import reading
+from aosolve.errors import InputError, Stopped
 from aosolve.formats.text import Path, Source
 from aosolve.model.network import Kind, Network
 from aosolve.model.variables import Variables
 from aosolve.queries import tasks
+from aosolve.queries.additions import Addition, unconstrained
 from aosolve.queries.asking import Asking
 from aosolve.queries.evidence import Evidence, Likelihoods, Observations
 from aosolve.queries.options import Options
@@ -30,12 +34,21 @@ class Model:
     it is the result's `status`.
     """
 
-    def __init__(self, network: Network, base: Network | None = None, condition: Network | None = None) -> None:
+    def __init__(self, network: Network, base: Network | None = None, conditions: tuple[Addition, ...] = ()) -> None:
         self.network = network  # with every constraint, given or not
-        self.base = base or network  # with none
-        self.condition = condition  # with those that are given
-        self._total: Answer | None = None  # of whichever of those two divides
+        self.base = base or network  # with none that was added
+        self.conditions = conditions  # the additions that are given
+        self._total: Answer | None = None  # of the divisor
         self._solvers: dict[Question, Solver] = {}
+
+    def __repr__(self) -> str:
+        kind, (_, tables, clauses, relations) = self.network.kind, self.network.problem
+        constraints = clauses.number + relations.number
+        return f"<{kind.value}: {len(self.variables)} variables, {tables.number} tables, {constraints} constraints>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What it has planned stays behind."""
+        return Model, (self.network, self.base, self.conditions)
 
     @property
     def variables(self) -> Variables:
@@ -43,18 +56,17 @@ class Model:
 
     def where(self, *expressions: str) -> "Model":
         """With constraints in the constraint language."""
-        return Model(_extended(self.network, expressions, ()), self.base, self.condition)
+        return Model(Addition(expressions).to(self.network), self.base, self.conditions)
 
     def constrain(self, *paths: Path, colours: int | None = None) -> "Model":
         """With the constraints in files."""
-        return Model(_extended(self.network, (), paths, colours), self.base, self.condition)
+        return Model(Addition((), paths, colours).to(self.network), self.base, self.conditions)
 
-    def given(self, *expressions: str, files: Iterable[Path] = ()) -> "Model":
+    def given(self, *expressions: str, files: Iterable[Path] = (), colours: int | None = None) -> "Model":
         """Conditioned on constraints: `cpe` and `pr` divide by their weight."""
-        sources, before = [Source.open(path) for path in files], self.condition or self.base
-        condition = _extended(before, expressions, sources)
-        network = condition if self.network is before else _extended(self.network, expressions, sources)
-        return Model(network, self.base, condition)
+        paths = [files] if isinstance(files, str | os.PathLike) else files
+        condition = Addition(expressions, tuple(map(Source.open, paths)), colours)
+        return Model(condition.to(self.network), self.base, (*self.conditions, condition))
 
     def cpe(
         self, observe: Observations | None = None, likelihood: Likelihoods | None = None, **options: Unpack[Options]
@@ -108,7 +120,9 @@ class Model:
         **options: Unpack[Options],
     ) -> Result:
         """Exact independent samples from the posterior."""
-        return self.ask(Question("sample", samples=n), Evidence.of(self.variables, observe, likelihood), **options)
+        return self.ask(
+            Question("sample", samples=operator.index(n)), Evidence.of(self.variables, observe, likelihood), **options
+        )
 
     def batch(
         self,
@@ -118,6 +132,8 @@ class Model:
         **options: Unpack[Options],
     ) -> list[Result]:
         """One task ("cpe", "pr", "count", "mar", "mpe" or "mmap") for each set of observations, planned once."""
+        if task == "sample":
+            raise InputError("a batch draws no samples; call sample for each set of observations")
         evidence = [Evidence.of(self.variables, observe, None) for observe in observations]
         return list(self.ask_each(self.question(task, over), evidence, **options))
 
@@ -127,6 +143,9 @@ class Model:
         """The solutions as they are found. At a limit it raises `Stopped`."""
         from aosolve.queries.listing import solutions
 
+        if most is not None and most < 0:
+            raise InputError("the number of solutions to list must be at least 0")
+        most = most and min(most, sys.maxsize)
         found = solutions(self._observed(observe), Asking("solutions", self.variables, options))
         return (self.variables.spell(states, self.network.reported) for states in islice(found, most))
 
@@ -156,9 +175,15 @@ class Model:
         from aosolve.queries.info import describe
 
         task = task or ("count" if self.network.kind in (Kind.CONSTRAINTS, Kind.WEIGHTED) else "pr")
-        return describe(
-            self._observed(observe), self.question(task, over), bounds, Asking(task, self.variables, options)
-        )
+        question, evidence = self.question(task, over), self._evidence(observe)
+        network, asking = self._observed(evidence), Asking(task, self.variables, options)
+        facts = describe(network, question, False, asking)
+        if bounds:
+            from aosolve.queries.bounds import bounds_of
+
+            bounded = not evidence.likelihoods
+            facts |= asking.finish(bounds_of(question, network, self._divisor_of(question), bounded, asking.settings))
+        return facts
 
     def drawing(
         self, picture: str = "graph", observe: Observations | Evidence | None = None, **options: Unpack[Options]
@@ -167,12 +192,26 @@ class Model:
         from aosolve.pictures.graphs import PICTURES
         from aosolve.queries.info import tree_of
 
+        if picture not in PICTURES:
+            raise InputError(f"there is no picture {picture!r}; the pictures are {', '.join(PICTURES)}")
         network, asking = self._observed(observe), Asking("info", self.variables, options)
         return PICTURES[picture](network, asking.finish(tree_of(network.problem, asking.settings)))
 
+    def _divisor_of(self, question: Question) -> Network | None:
+        return self._divisor if tasks.is_quotient(question, self.base.kind, bool(self.conditions)) else None
+
+    @cached_property
+    def _divisor(self) -> Network:
+        network = unconstrained(self.base, self.variables)
+        for condition in self.conditions:
+            network = condition.to(network)
+        return network
+
     def _observed(self, observe: Observations | Evidence | None) -> Network:
-        evidence = observe if isinstance(observe, Evidence) else Evidence.of(self.variables, observe, None)
-        return self.network._replace(problem=evidence.apply(self.network.problem))
+        return self.network._replace(problem=self._evidence(observe).apply(self.network.problem))
+
+    def _evidence(self, observe: Observations | Evidence | None) -> Evidence:
+        return observe if isinstance(observe, Evidence) else Evidence.of(self.variables, observe, None)
 
     def _numbers(self, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(map(self.variables.find, [names] if isinstance(names, str) else names)))
@@ -185,7 +224,7 @@ class Model:
 
     def ask_each(self, question: Question, batch: list[Evidence], **options: Unpack[Options]) -> Iterator[Result]:
         network, query = tasks.posed(question, self.network)
-        divisor = tasks.divisor(question, self.base, self.condition)
+        divisor = self._divisor_of(question)
         solver = self._solvers.setdefault(question, Solver(network, query, counts=question.task == "cpe"))
         answers = None
         for k, evidence in enumerate(batch):
@@ -201,16 +240,6 @@ class Model:
                     answer = tasks.divided(answer, self._total, bounded=not evidence.likelihoods)
                 tasks.require_possible(question, answer)
                 result.answer = answer
+            if isinstance(result.failure, Stopped):  # which has ended the iterator
+                answers = None
             yield result
-
-
-def _extended(
-    network: Network, expressions: Iterable[str], paths: Iterable[Path], colours: int | None = None
-) -> Network:
-    for path in paths:
-        network = reading.add_constraints(network, path, colours)
-    if texts := list(expressions):
-        from aosolve.language.constraints import add_expressions
-
-        network = add_expressions(network, texts)
-    return network

@@ -31,6 +31,11 @@ class Result:
         self.failure: Stopped | Impossible | None = None
         self.seconds = 0.0
 
+    def __repr__(self) -> str:
+        shown = {"message": self.message, "value": self.value, "assignment": self.assignment}
+        parts = [f"{key}={part!s:.200}" for key, part in shown.items() if part is not None]
+        return f"<Result of {self.task}: {', '.join([self.status, *parts])}>"
+
     @property
     def status(self) -> Status:
         if self.failure is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from aosolve.engine import Answer, Query, Run, Task, within
+from aosolve.engine import Answer, Query, Run, Task, require_memory, within
 from aosolve.errors import InputError, Stopped
 from aosolve.model.network import Network
 from aosolve.queries import algorithms
@@ -18,15 +18,22 @@ OVERHEAD_SECONDS = 0.002  # of simplifying and planning even the smallest proble
 LEAST_BATCH = 8
 
 
+def sample_bytes(network: Network) -> int:
+    """For one sample, with the copies that are made as the simplifications are undone."""
+    return 32 + 16 * len(network.problem.sizes)
+
+
 class Solver:
     def __init__(self, network: Network, query: Query, counts: bool) -> None:
         """`counts`: a sum comes with the number of solutions where that is cheap."""
         self.network, self.query, self.counts = network, query, counts
         self.spent, self.times = 0.0, 0  # on answers that were planned alone
+        self.is_plain = query.task in (Task.MARGINALS, Task.MAXIMUM) or (query.task is Task.SUM and query.over is None)
         self.batcher: Batcher | None = None
 
     def alone(self, evidence: Evidence, asking: Asking) -> Answer:
         problem, wanted = evidence.apply(self.network.problem), asking.options.get("solutions")
+        require_memory(self.query.samples * sample_bytes(self.network), asking.settings, "holding the samples")
         answer = asking.solve(problem, self.query._replace(with_count=self.query.task is Task.SUM and bool(wanted)))
         if self.counts and wanted is None and answer.solutions is None and asking.algorithm == "auto":
             if not answer.weight:
@@ -45,22 +52,19 @@ class Solver:
 
     def at_once(self, batch: list[Evidence], first: int, asking: Asking) -> Iterator[Answer] | None:
         """The answers from `first` on, if one plan for all evidence is quicker than a plan for each."""
-        left, query = len(batch) - first, self.query
-        plain = query.task in (Task.MARGINALS, Task.MAXIMUM) or (query.task is Task.SUM and query.over is None)
-        if (
-            not plain
-            or asking.algorithm != "auto"
-            or asking.options.get("solutions")
-            or asking.options.get("scheduler")
-        ):
+        left, options = len(batch) - first, asking.options
+        if not self.is_plain or asking.algorithm != "auto" or options.get("solutions") or options.get("scheduler"):
             return None
         if not self.times or (left < LEAST_BATCH and first):
             return None
+        if len(dict(likelihoods := batch[first].likelihoods)) < len(likelihoods):  # a batch shares its likelihoods
+            return None  # the product of two likelihoods of one variable may lie outside float range
         from aosolve.queries.batch import Batcher
 
         try:
-            self.batcher = self.batcher or Batcher(self.network, query, asking.settings)
+            self.batcher = self.batcher or Batcher(self.network, self.query, asking.settings)
         except InputError:  # its constraints are too large for tables
+            self.is_plain = False
             return None
         each = self.spent / self.times
         if not asking.finish(self.batcher.is_quicker(each, (self.spent + each * left) / 2, asking.settings)):

@@ -19,7 +19,6 @@ TASKS = {
     "mmap": Task.MAXIMUM,
     "sample": Task.SAMPLES,
 }
-MOST_SAMPLED_STATES = 1 << 31
 
 
 class Question(NamedTuple):
@@ -36,10 +35,8 @@ def posed(question: Question, network: Network) -> tuple[Network, Query]:
     over: I32 | None = None if question.over is None else np.unique(np.array(question.over, np.int32))
     if question.task == "mmap" and over is None:
         raise InputError("mmap needs the variables to maximise over; give them with --over or --query")
-    if not 0 <= question.samples * max(len(network.problem.sizes), 1) <= MOST_SAMPLED_STATES:
-        raise InputError(
-            f"the number of samples times the number of variables must be from 0 to {MOST_SAMPLED_STATES:,}"
-        )
+    if question.samples < 0:
+        raise InputError("the number of samples must be at least 0")
     if question.task == "count":
         return counted(network, question.unweighted)
     if network.shown is not None:
@@ -58,25 +55,25 @@ def counted(network: Network, unweighted: bool) -> tuple[Network, Query]:
     return network._replace(problem=bare, kind=Kind.CONSTRAINTS), Query(Task.COUNT, network.shown)
 
 
-def divisor(question: Question, base: Network, condition: Network | None) -> Network | None:
-    """The network whose weight divides the answer, where that weight may not be 1."""
+def is_quotient(question: Question, kind: Kind, is_conditioned: bool) -> bool:
+    """Whether the weight is divided by a total that may not be 1."""
     if question.task not in ("cpe", "pr"):
-        return None
-    if condition is not None or question.task == "pr" or base.kind is Kind.BELIEF:
-        return condition
-    if base.kind is Kind.FOLDED:
+        return False
+    if is_conditioned or question.task == "pr" or kind is Kind.BELIEF:
+        return is_conditioned
+    if kind is Kind.FOLDED:
         raise InputError(
             "cpe is ambiguous when the network's rows do not sum to 1: "
             "use pr for the raw weight, or --given for a conditional probability"
         )
-    return base
+    return True
 
 
 def divided(answer: Answer, total: Answer, bounded: bool) -> Answer:
     """`bounded`: the quotient is a probability, which rounding must not lift above 1."""
     assert answer.weight is not None
     if not total.weight:
-        raise Impossible("what is given has probability zero, so the question has no answer")
+        raise Impossible("the model, with anything that is given, has weight zero, so the question has no answer")
     quotient = answer.weight / total.weight
     return answer._replace(weight=min(quotient, ONE) if bounded else quotient)
 

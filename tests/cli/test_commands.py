@@ -1,4 +1,5 @@
 import csv
+import gzip
 import itertools
 import json
 import os
@@ -148,6 +149,62 @@ def test_a_closed_pipe_ends_a_listing_quietly(endless):
         assert process.stdout.readline().startswith(b"x0=")
         process.stdout.close()
         assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == 0
+
+
+def test_no_old_answer_stays_in_the_output(call, tmp_path):
+    for arguments, status in ((["solutions"], 0), (["sample"], 4), (["mpe", "--format", "uai"], 4)):
+        (old := tmp_path / "old.txt").write_text("an old answer")
+        call(*arguments, BIF, "-w", "Rain and not Rain", "-o", old, status=status)
+        assert old.read_text() == ""
+    for _ in range(2):
+        call("sample", BIF, "-n", 3, "-o", tmp_path / "samples.csv")
+    assert len(list(csv.DictReader((tmp_path / "samples.csv").read_text().splitlines()))) == 3
+
+
+@pytest.mark.parametrize("suffix", ["gz", "xz", "bz2"])
+def test_the_outputs_suffix_gives_its_format_and_compression(call, tmp_path, suffix):
+    call("convert", BIF, "-o", packed := tmp_path / f"net.uai.{suffix}")
+    assert not packed.read_bytes().startswith(b"BAYES")
+    for _ in range(2):
+        call("cpe", packed, QUERY, "-o", tmp_path / "runs.csv.gz")
+    rows = csv.DictReader(gzip.decompress((tmp_path / "runs.csv.gz").read_bytes()).decode().splitlines())
+    assert [float(row["value"]) for row in rows] == pytest.approx([0.3882489] * 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["cpe", NET, "-e", ""], "name is empty"),
+        (["cpe", NET, "--time-limit", "nan"], "above 0"),
+        (["mar", BIF, "--likelihood", "Rain=1e-400,1"], "too small"),
+        (["cpe", QUERY, NET], "must be the first file"),
+        (["info", NET, "--picture", "tree"], "--draw"),
+        (["info", NET, "--task", "mpe", "--bounds"], "not on a best assignment"),
+        (["generate", "N=5,K=2,C=2,S=2,t=50", "-o", "-"], "stem"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(call, arguments, message):
+    assert message in call(*arguments, status=2).err
+
+
+def test_samples_are_drawn_in_blocks_that_fit_in_memory(call, monkeypatch):
+    monkeypatch.setattr("aosolve.cli.solve.MOST_BLOCK_BYTES", 20 * 128)
+    rows = call("sample", NET, "-n", 50, "-a", "ao-fc").out.splitlines()
+    assert len(rows) == 50 and rows[:20] != rows[20:40]
+
+
+def test_a_formula_with_no_variables_converts(call, tmp_path):
+    (path := tmp_path / "false.cnf").write_text("p cnf 0 1\n0\n")
+    call("convert", path, "-o", tmp_path / "false.uai")
+    assert record(call("pr", tmp_path / "false.uai", "--format", "json"))["value"] == "0"
+
+
+def test_results_are_utf8_in_any_locale():
+    printed = subprocess.run(
+        [*PROGRAM, "mar", BIF], env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert "0.420000  █" in printed.stdout.decode()
 
 
 def commands(group):

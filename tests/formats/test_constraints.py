@@ -129,7 +129,7 @@ def test_map_lines(lawn, samples):
         ("p cnf 4 1 / 4 0", "only 3 variables.*c map 4 "),
         ("c map 1 Wet=no / p cnf 3 1 / 1 3 0", "line 3: .*maps every variable.*c map 3 "),
         ("c map 1 Wet=damp / p cnf 1 1 / 1 0", "line 1: Wet has no state 'damp'"),
-        ("c map 1 Wet / p cnf 1 1 / 1 0", "line 1: expected `c map"),
+        ("c map 1 Wet / p cnf 1 1 / 1 0", "line 1: expected VARIABLE="),
         ("c map 1 Wet=no / c map 1 Wet=yes / p cnf 1 0", "line 2: .*mapped twice"),
         ("p cnf 1 0 / c p weight 1 .5 0", "only be the first file"),
     ],

@@ -29,7 +29,7 @@ def test_uai_keeps_every_weight_exactly(seed):
 
 
 def test_uai_chains_long_clauses(monkeypatch):
-    monkeypatch.setattr(writing, "MOST_TABULATED", 8)
+    monkeypatch.setattr("aosolve.formats.tabulation.MOST_TABULATED", 8)
     network = read_network(Source("f.cnf", b"p cnf 6 3\n1 -2 3 -4 5 6 1 0\n1 2 3 4 -1 0\n-6 0"))
     written = round_trip(network, "uai").problem
     assert len(written.sizes) > 6

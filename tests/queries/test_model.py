@@ -1,6 +1,8 @@
 import itertools
 import math
+import pickle
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +168,8 @@ def test_a_limit_is_a_status_and_leaves_no_value():
         (lambda: sprinkler().mar(likelihood={"Rain": [1, -1]}), "not negative"),
         (lambda: sprinkler().pr(algorithm="ao-fx"), "did you mean"),
         (lambda: sprinkler().pr(memory="lots"), "500M"),
+        (lambda: sprinkler().pr(time_limit=-1), "above 0"),
+        (lambda: sprinkler().pr(likelihood={"Rain": {"yes": 1}}), "list of numbers"),
         (lambda: sprinkler().independent(["Rain"], ["Rain"]), "overlap"),
         (lambda: aosolve.belief_network({"a": 2}, [(["a"], [0.5, 0.2])]), "sum to 0.7"),
         (lambda: aosolve.markov_network({"a": 2}, [(["a"], [1, 2, 3])]), "shape"),
@@ -179,3 +183,71 @@ def test_bad_input_names_its_cause(build, message):
 def test_likelihoods_multiply():
     result = aosolve.belief_network({"a": 2}, [("a", [0.25, 0.75])]).mar(likelihood={"a": [0.6, 0.2]})
     assert result.marginals["a"]["0"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda model: model.pr(["Rain"]),
+        lambda model: model.mar(over=[0]),
+        lambda model: model.where(["Rain", "Wet"]),
+        lambda model: model.pr(i_bound=2.5),
+        lambda model: model.sample(2.5),
+        lambda _: aosolve.markov_network({"a": "yes"}),
+    ],
+)
+def test_a_wrong_type_is_a_type_error(ask):
+    with pytest.raises(TypeError):
+        ask(sprinkler())
+
+
+def test_options_take_what_python_users_write(tmp_path):
+    (order := tmp_path / "reversed.ord").write_text("6\n5 4 3 2 1 0\n")
+    result = sprinkler().pr({"Rain": "yes"}, memory=1e9, order=order, seed=np.int32(7), time_limit=math.inf)
+    assert repr(result) == "<Result of pr: solved, value=0.42>"
+    assert len(list(sprinkler().solutions(10**30))) == 48
+    assert sprinkler().sample(10**9, memory="100M").status == "memory_limit"
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ao-fc", "be"])
+def test_near_seeds_give_unrelated_samples(algorithm):
+    model = aosolve.markov_network({f"v{k}": 1000 for k in range(4)})
+    draws = [set(map(tuple, model.sample(20, algorithm=algorithm, seed=s).answer.samples.tolist())) for s in range(10)]
+    assert len(set().union(*draws)) == 200
+
+
+def test_cpe_divides_by_the_weight_of_every_variable_that_a_file_declares(tmp_path):
+    texts = {
+        "a.csp": "x, y in 1..3\nx < y",
+        "b.csp": "z in 1..4\nz > x",
+        "w.cnf": "p cnf 2 1\nc p weight 1 0.3 0\nc p weight -1 0.7 0\n1 2 0",
+        "q.cnf": "p cnf 4 1\n3 4 0",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    a, b, w, q = (tmp_path / name for name in texts)
+    for model, want in (
+        (aosolve.load(a), 3 / 9),
+        (aosolve.load(a, b), 8 / 36),
+        (aosolve.load(a, b).given("z == 4"), 3 / 9),
+        (aosolve.load(a).given(files=b), 8 / 18),
+        (aosolve.load(w, q), 3 / 4),
+    ):
+        assert float(model.cpe().value) == pytest.approx(want)
+
+
+def test_bounds_are_on_the_value_of_the_task():
+    model = aosolve.markov_network({"a": 2, "b": 2}, [(["a", "b"], [[1, 2], [3, 4]])]).where("a == 1")
+    for asked, task, want in ((model, "cpe", 0.7), (model, "count", 2), (model.given("b == 0"), "pr", 0.75)):
+        facts = asked.info(task, bounds=True)
+        assert [float(facts["lower_bound"]), float(facts["upper_bound"])] == pytest.approx([want, want])
+
+
+def test_a_model_serves_several_threads_and_then_pickles():
+    model, rows = sprinkler().given("Wet"), [{"Rain": "yes"}, {"Sprinkler": "yes"}] * 40
+    want = [
+        float(sprinkler().pr(row | {"Wet": "yes"}).value / sprinkler().pr({"Wet": "yes"}).value) for row in rows[:2]
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        assert [float(result.value) for result in pool.map(model.cpe, rows)] == pytest.approx(want * 40)
+    assert float(pickle.loads(pickle.dumps(model)).cpe(rows[0]).value) == pytest.approx(want[0])
