@@ -104,7 +104,7 @@ def main(paths: list[str]) -> None:
             print(f"{name:26}{seconds * 1e3:10.2f}{rate / 1e9:11.1f}{traffic / 1e9:7.1f}{share:7.0%}")
     print()
     report_threads("grid 28 × 28", grid(28, 2))
-    report_threads("bipartite 27 × 27", network(54, 2, itertools.product(range(27), range(27, 54))))
+    report_threads("bipartite 28 × 28", network(56, 2, itertools.product(range(28), range(28, 56))))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from contextlib import closing
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -28,7 +29,18 @@ class Gatherer(Protocol[T]):
         """Of two branches that differ in the inner variables only."""
 
     def gather(self, machine: Machine, value: T) -> Steps[None]:
-        """Take in an assignment of the outer variables, in their order. The machine still holds its tables."""
+        """Take in an assignment of the outer variables, in their order. The machine is set to it."""
+
+
+def portion(steps: Steps[T], begin: float, end: float, whole: float) -> Steps[T]:
+    """Steps that take a job from `begin` to `end` of its `whole`, with their progress as the job's."""
+    with closing(steps):
+        try:
+            while True:
+                progress = next(steps)
+                yield progress._replace(done=(begin + (end - begin) * (progress.done or 0)) / whole)
+        except StopIteration as stop:
+            return stop.value
 
 
 def sweep(layout: Layout, machine: Machine, gatherer: Gatherer[T]) -> Steps[None]:
@@ -41,55 +53,74 @@ def sweep(layout: Layout, machine: Machine, gatherer: Gatherer[T]) -> Steps[None
     branches, crew = Branches(layout), Crew(layout, machine, gatherer)
     try:
         if branches.propagator.propagate(branches.alive):
-            for progress in branches.each(layout.outer, lambda: crew.start(branches.fixed)):
+            for progress in branches.each(layout.outer, lambda: crew.take(branches.fixed)):
                 yield progress._replace(done=branches.done)
-        while crew.busy:
-            yield from crew.collect()
+        yield from portion(crew.finish(), branches.done, 1, 1)
     finally:
         crew.dismiss()
 
 
-class Crew:
-    """Machines that take the branches in turn, each on its own thread if there are several."""
+class Crew(Generic[T]):
+    """Machines that take batches of branches in turn, each on its own thread if there are several."""
 
-    def __init__(self, layout: Layout, machine: Machine, gatherer: Gatherer) -> None:
-        self.layout, self.gatherer, self.idle = layout, gatherer, machine.crew()
-        self.busy: deque[tuple[Machine, Background[list]]] = deque()
+    def __init__(self, layout: Layout, machine: Machine, gatherer: Gatherer[T]) -> None:
+        self.layout, self.gatherer, self.idle, self.batch = layout, gatherer, machine.crew(), machine.means.batch
         self.is_threaded = len(self.idle) > 1
+        self.waiting: list[I32] = []
+        self.busy: deque[tuple[Machine, Background[list[tuple[I32, T]]]]] = deque()
 
-    def start(self, fixed: I32) -> Steps[None]:
-        if not self.idle:
-            yield from self.collect()
-        machine = self.idle.pop()
-        machine.ports.fixed[:] = fixed
-        machine.run.statistics["branches"] = machine.run.statistics.get("branches", 0) + 1
-        if self.is_threaded:
-            from aosolve.eliminate.threads import Background
+    def take(self, fixed: I32) -> Steps[None]:
+        self.waiting.append(fixed.copy())
+        if len(self.waiting) == self.batch:
+            yield from self._start()
 
-            self.busy.append((machine, Background(self._evaluate(machine))))
-        else:
-            yield from self._finish(machine, self._evaluate(machine))
-
-    def collect(self) -> Steps[None]:
-        """Wait for the oldest branch."""
-        machine, job = self.busy[0]
-        yield from self._finish(machine, job.result())
-        self.busy.popleft()
+    def finish(self) -> Steps[None]:
+        if self.waiting:
+            yield from self._start()
+        while self.busy:
+            yield from self._collect()
 
     def dismiss(self) -> None:
         for _, job in self.busy:
             job.abandon()
 
-    def _finish(self, machine: Machine, job: Steps[list]) -> Steps[None]:
-        for value in (yield from job):
+    def _start(self) -> Steps[None]:
+        if not self.idle:
+            yield from self._collect()
+        machine, batch, self.waiting = self.idle.pop(), self.waiting, []
+        machine.run.statistics["branches"] = machine.run.statistics.get("branches", 0) + len(batch)
+        if self.is_threaded:
+            from aosolve.eliminate.threads import Background
+
+            self.busy.append((machine, Background(self._evaluate(machine, batch))))
+        else:
+            yield from self._gather(machine, self._evaluate(machine, batch))
+
+    def _collect(self) -> Steps[None]:
+        """Wait for the oldest batch."""
+        machine, job = self.busy[0]
+        yield from self._gather(machine, job.result())
+        self.busy.popleft()
+
+    def _gather(self, machine: Machine, job: Steps[list[tuple[I32, T]]]) -> Steps[None]:
+        for fixed, value in (yield from job):
+            machine.ports.fixed[:] = fixed
             yield from self.gatherer.gather(machine, value)
         self.idle.append(machine)
 
-    def _evaluate(self, machine: Machine) -> Steps[list]:
-        """The value merged over the inner variables, in a list that is empty if no assignment of them is left."""
+    def _evaluate(self, machine: Machine, batch: list[I32]) -> Steps[list[tuple[I32, T]]]:
+        found = []
+        for fixed in batch:
+            machine.ports.fixed[:] = fixed
+            values = yield from self._merge_inner(machine)
+            found += [(fixed, value) for value in values]
+        return found
+
+    def _merge_inner(self, machine: Machine) -> Steps[list[T]]:
+        """The value over all the inner variables, in a list that is empty if no assignment of them is left."""
         if not len(self.layout.inner):
             return [(yield from self.gatherer.evaluate(machine))]
-        branches, values = Branches(self.layout), list[object]()
+        branches, values = Branches(self.layout), list[T]()
 
         def visit() -> Steps[None]:
             machine.ports.fixed[:] = branches.fixed

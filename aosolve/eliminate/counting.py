@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 
 from aosolve.arrays import F64, I64
-from aosolve.eliminate.branches import sweep
+from aosolve.eliminate.branches import portion, sweep
 from aosolve.eliminate.layout import Layout, arena_bytes
 from aosolve.eliminate.machine import Machine
 from aosolve.eliminate.program import NO_PASS, Demand, Program, schedule
-from aosolve.eliminate.tally import Tally, portion
+from aosolve.eliminate.tally import Tally
 from aosolve.eliminate.tree import Tree, factors, widened
 from aosolve.engine import Progress, Query, Run, Steps, Task
 from aosolve.errors import Stopped
@@ -44,7 +44,9 @@ class Counter:
         layout = self.layout._replace(tree=tree, program=_forward(tree))
         if not tree.varies.any():
             layout = layout._replace(outer=layout.outer[:0], inner=layout.inner[:0])
-        machine = Machine(layout.program, self.ports, layout.means(self.threads)._replace(may_widen=True), self.run)
+        machine = Machine(
+            layout.program, self.ports, layout.means(Task.COUNT, self.threads)._replace(may_widen=True), self.run
+        )
         answer = yield from portion(Tally(layout, Query(Task.COUNT), 0).answer(machine), 0, 0, 1)
         return (yield from self._settle(layout, answer.weight or ZERO))
 
@@ -71,7 +73,7 @@ class Counter:
         if width > 1:
             layout = layout._replace(program=_forward(widened(layout.tree, width, primes.min())))
         moduli = np.resize(primes, max(width, LANES)).astype(float)
-        means, total = layout.means(self.threads)._replace(moduli=moduli), _Residues(moduli[:width])
+        means, total = layout.means(Task.COUNT, self.threads)._replace(moduli=moduli), _Residues(moduli[:width])
         yield from sweep(layout, Machine(layout.program, self.ports, means, self.run), total)
         return total.residues[: len(primes)].astype(int).tolist()
 

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 
+from aosolve.eliminate.branches import portion
 from aosolve.eliminate.layout import Layout, lay_out
 from aosolve.eliminate.machine import Machine, Means, NeedsExponents
-from aosolve.eliminate.tally import Tally, portion
+from aosolve.eliminate.tally import Tally
 from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task
 from aosolve.model.problem import Problem
 from aosolve.numbers.weight import ZERO
@@ -44,6 +45,6 @@ def _eliminate(
         return Tally(layout, query, settings.seed).answer(Machine(layout.program, layout.ports(query.task), means, run))
 
     with suppress(NeedsExponents):
-        return layout, (yield from attempt(layout.means(settings.threads)))
+        return layout, (yield from attempt(layout.means(query.task, settings.threads)))
     layout = lay_out(problem, query, plan, settings.memory_bytes // 2)
     return layout, (yield from attempt(Means(settings.threads)))

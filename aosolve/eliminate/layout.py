@@ -22,7 +22,8 @@ BYTES_AN_ENTRY = 8
 TRIFLING_BYTES = 1 << 20  # less than the scratch space of a thread or two, so allowed under any limit
 TRIFLING_ENTRIES = 64  # conditioning on tables this small saves nothing
 THRIFTLESS_BYTES = 8 << 20  # up to here, keeping every table for the backward pass is quickest
-ENTRIES_A_THREAD = 1e7  # with fewer to make, its part of the arena costs more than it saves
+ENTRIES_A_THREAD = 1e7  # with fewer to make, starting a thread costs more than it saves
+MOST_IN_A_BATCH = 32
 PASSES = {Task.MARGINALS: MARGINAL_PASS, Task.SAMPLES: SAMPLE_PASS, Task.MAXIMUM: BEST_PASS}
 
 
@@ -45,13 +46,16 @@ class Layout(NamedTuple):
             marginal_start,
         )
 
-    def means(self, threads: int) -> Means:
+    def means(self, task: Task, threads: int) -> Means:
         """Threads take whole branches if there are branches, work and memory enough. Otherwise they share steps."""
         branches = 2.0 ** min(np.log2(self.tree.sizes[self.tree.rank[self.outer]]).sum(), 64)
-        work = branches * self.tree.entries.sum(where=self.tree.varies > 0) / ENTRIES_A_THREAD
+        entries = self.tree.entries.sum(where=self.tree.varies > 0) + len(self.tree.sizes) + 1  # a branch
         wide_arenas = self.memory_bytes / (2 * arena_bytes(self.program))
-        at_once = max(int(min(threads, branches / 2, work, wide_arenas)), 1)
-        return Means(threads, at_once, wide_arenas >= 1 or arena_bytes(self.program) <= TRIFLING_BYTES)
+        at_once = max(int(min(threads, branches / 2, branches * entries / ENTRIES_A_THREAD, wide_arenas)), 1)
+        # Samples are drawn from most branches, and so need their tables at once.
+        batch = min(ENTRIES_A_THREAD / entries, branches / (16 * at_once), MOST_IN_A_BATCH)
+        batch = max(int(batch), 1) if at_once > 1 and task is not Task.SAMPLES else 1
+        return Means(threads, at_once, batch, wide_arenas >= 1 or arena_bytes(self.program) <= TRIFLING_BYTES)
 
     def marginal_places(self) -> I64:
         """Where the ports hold the marginal of each state, in the problem's order."""

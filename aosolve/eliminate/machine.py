@@ -35,6 +35,7 @@ class NeedsExponents(Exception):
 class Means(NamedTuple):
     threads: int
     branches: int = 1  # that run at once, each on one thread and in its own part of the arena
+    batch: int = 1  # branches that a thread takes at a time
     may_widen: bool = True  # there is memory for an exponent beside each entry of the arena
     moduli: F64 = np.empty(0)  # see axes.Operation
 
@@ -52,6 +53,7 @@ class Machine:
         large_ns = PIECE_NS if means.threads == 1 else SHARED_NS
         self.memory = Memory(arena, np.empty(0, np.int64), ranges, means.moduli, np.zeros(5, np.int64), large_ns)
         self.scratches = [Scratch.room()]
+        self.held: bytes | None = None  # the branch whose tables are in the arena
         self.is_possible: bool | None = None
         self.bound: dict[tuple[Any, ...], Callable[[], Any]] = {}
 
@@ -84,13 +86,17 @@ class Machine:
         return self.is_possible
 
     def forward(self) -> Steps[Weight]:
+        self.held = self.ports.fixed.tobytes()
         positive = yield from self.run_steps(self.program.repeated, self.program.backward)
         exponent = self.memory.ranges.exponent[self.program.backward - 1]
         return Weight(float(self.root()[0]) if positive else 0.0, exponent)
 
-    def backward(self) -> Steps[bool]:
-        """Only after a forward pass whose weight is not zero."""
-        return self.run_steps(self.program.backward, len(self.program.entries))
+    def backward(self) -> Steps[None]:
+        """Only for a branch whose weight is not zero. Its forward pass is run again if another has come since."""
+        if self.held != self.ports.fixed.tobytes() and self.program.backward < len(self.program.entries):
+            yield from self.forward()
+        self.held = None
+        yield from self.run_steps(self.program.backward, len(self.program.entries))
 
     def root(self) -> F64:
         step = self.program.backward - 1

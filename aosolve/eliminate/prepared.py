@@ -47,7 +47,9 @@ class Prepared:
         self.likelihood_start = int(layout.tables.entry_start[problem.tables.number])
         ports = layout.ports(query.task)
         ports = ports._replace(tables=ports.tables._replace(entries=ports.tables.entries.copy()))
-        self.machine = Machine(layout.program, ports, layout.means(settings.threads)._replace(may_widen=True), Run())
+        self.machine = Machine(
+            layout.program, ports, layout.means(query.task, settings.threads)._replace(may_widen=True), Run()
+        )
         self.marginal_places = layout.marginal_places() if query.task is Task.MARGINALS else np.empty(0, np.int64)
         self.state_places = layout.tree.rank[: len(ports.trace.states)]
         self.is_direct = not len(layout.outer) + len(layout.inner) and finish(self.machine.prepare())

@@ -1,8 +1,7 @@
 """A query's answer, put together from the conditioned branches."""
 
-from contextlib import closing
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,19 +13,8 @@ from aosolve.eliminate.trace import Trace
 from aosolve.engine import Answer, Progress, Query, Steps, Task
 from aosolve.numbers.weight import ZERO, Weight
 
-T = TypeVar("T")
+Branch: TypeAlias = tuple[Weight, F64 | None]  # its weight, and its marginals if they are asked for
 STATES_A_SLICE = 1 << 18
-
-
-def portion(steps: Steps[T], begin: float, end: float, whole: float) -> Steps[T]:
-    """Steps that take a job from `begin` to `end` of its `whole`, with their progress as the job's."""
-    with closing(steps):
-        try:
-            while True:
-                progress = next(steps)
-                yield progress._replace(done=(begin + (end - begin) * (progress.done or 0)) / whole)
-        except StopIteration as stop:
-            return stop.value
 
 
 class Tally:
@@ -43,35 +31,34 @@ class Tally:
         yield from sweep(self.layout, machine, self)
         return Answer(self.weight, None, self.marginals, self.assignment, self.samples)
 
-    def evaluate(self, machine: Machine) -> Steps[Weight]:
+    def evaluate(self, machine: Machine) -> Steps[Branch]:
         weight = yield from machine.forward()
-        if weight and self.query.task is Task.MARGINALS:
-            yield from machine.backward()
-        return weight
-
-    def merge(self, value: Weight, other: Weight) -> Weight:
-        return value + other if self.query.task is Task.MAXIMUM else max(value, other)
-
-    def gather(self, machine: Machine, value: Weight) -> Steps[None]:
-        if self.query.task is Task.MAXIMUM:
-            if value > self.weight:
-                yield from machine.backward()
-                self.weight, self.assignment = value, self._traced(machine, slice(1))[0]
-                yield Progress(0.0, best=Answer(self.weight, assignment=self.assignment))
-        elif value:
-            before, self.weight = self.weight, self.weight + value
-            if self.query.task is Task.MARGINALS:
-                self._mix_marginals(machine, float(before / self.weight), float(value / self.weight))
-            elif self.query.task is Task.SAMPLES:
-                yield from self._resample(machine, float(value / self.weight))
-
-    def _mix_marginals(self, machine: Machine, earlier_share: float, share: float) -> None:
+        if not weight or self.query.task is not Task.MARGINALS:
+            return weight, None
+        yield from machine.backward()
         marginals, start, fixed = machine.ports.marginals, machine.ports.marginal_start, machine.ports.fixed
         for v in self.layout.tree.rank[self.layout.outer]:
             marginals[start[v] : start[v + 1]] = 0
             marginals[start[v] + fixed[v]] = 1
-        earlier = 0 if self.marginals is None else earlier_share * self.marginals
-        self.marginals = earlier + share * marginals[self.marginal_places]
+        return weight, marginals[self.marginal_places]
+
+    def merge(self, value: Branch, other: Branch) -> Branch:
+        return value[0] + other[0] if self.query.task is Task.MAXIMUM else max(value[0], other[0]), None
+
+    def gather(self, machine: Machine, value: Branch) -> Steps[None]:
+        weight, marginals = value
+        if self.query.task is Task.MAXIMUM:
+            if weight > self.weight:
+                yield from machine.backward()
+                self.weight, self.assignment = weight, self._traced(machine, slice(1))[0]
+                yield Progress(0.0, best=Answer(self.weight, assignment=self.assignment))
+        elif weight:
+            before, self.weight = self.weight, self.weight + weight
+            if marginals is not None:
+                earlier = 0 if self.marginals is None else float(before / self.weight) * self.marginals
+                self.marginals = earlier + float(weight / self.weight) * marginals
+            elif self.query.task is Task.SAMPLES:
+                yield from self._resample(machine, float(weight / self.weight))
 
     def _resample(self, machine: Machine, share: float) -> Steps[None]:
         """Each sample moves to the new branch with that branch's share of the total as its chance."""

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aosolve.eliminate.engine import solve
+from aosolve.eliminate.layout import Layout
+from aosolve.eliminate.machine import Means
 from aosolve.eliminate.prepared import Prepared, with_likelihoods
 from aosolve.engine import Query, Run, Settings, Task, finish
 from aosolve.model.problem import Problem
@@ -192,6 +194,14 @@ def test_threads_do_not_change_the_answer(kind, conditioned, monkeypatch):
     assert_same(shared, alone)
     assert np.array_equal(shared.samples, alone.samples)
     assert kind != "count" or shared.solutions == 2**64
+
+
+@pytest.mark.parametrize("kind", QUERIES)
+def test_threads_that_take_batches_of_branches_agree_with_brute_force(kind, monkeypatch):
+    monkeypatch.setattr(Layout, "means", lambda *_: Means(threads=2, branches=2, batch=3))
+    problem, query = band(9, 3), QUERIES[kind](np.arange(4, dtype=np.int32))
+    for conditioned in ([0, 1, 3], [0, 1, 2, 3, 7]):
+        check(problem, query, answer(problem, query, in_a_row(problem, conditioned), threads=2))
 
 
 def test_a_stopped_run_leaves_no_thread_behind():
