@@ -54,10 +54,9 @@ def network(variables: int, states: int, edges: Iterable[tuple[int, int]]) -> Pr
 
 
 def grid(side: int, states: int) -> Problem:
-    cells = np.arange(side * side).reshape(side, side)
-    return network(
-        side * side, states, [*zip(cells[:-1].flat, cells[1:].flat), *zip(cells[:, :-1].flat, cells[:, 1:].flat)]
-    )
+    cells = side * side
+    down, across = [(v, v + side) for v in range(cells - side)], [(v, v + 1) for v in range(cells) if (v + 1) % side]
+    return network(cells, states, down + across)
 
 
 def plan_for(problem: Problem) -> Plan:

@@ -41,6 +41,7 @@ class Background(Generic[T]):
             if isinstance(item, BaseException):
                 raise item
             yield item
+        self.thread.join()
         return self.value
 
     def abandon(self) -> None:
