@@ -40,13 +40,27 @@ class Weight:
         return bool(self), self.exponent, self.mantissa
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, int | float):
+            return 0 <= other < math.inf and self == _converted(other)
         return isinstance(other, Weight) and self._rank() == other._rank()
 
-    def __lt__(self, other: "Weight") -> bool:
-        return self._rank() < other._rank()
+    def __lt__(self, other: "Weight | float") -> bool:
+        if isinstance(other, Weight):
+            return self._rank() < other._rank()
+        return other > 0 and (other == math.inf or self < _converted(other))
 
     def __hash__(self) -> int:
-        return hash(self._rank())
+        return hash(float(self))
+
+    def __format__(self, specification: str) -> str:
+        """As a float's, at any magnitude."""
+        if not specification:
+            return str(self)
+        if abs(self.exponent) < 1000:
+            return format(float(self), specification)
+        import decimal
+
+        return format(decimal.Decimal(str(self)), specification)
 
     def __float__(self) -> float:
         """The nearest float, which is 0 or infinity outside float range."""
@@ -75,6 +89,10 @@ class Weight:
 
     def __repr__(self) -> str:
         return f"Weight({self})"
+
+
+def _converted(number: float) -> Weight:
+    return Weight.of_count(number) if isinstance(number, int) else Weight(number)
 
 
 ZERO, ONE = Weight(0), Weight(1)

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from aosolve.arrays import lengths, owners
-from aosolve.engine import Answer, Progress, Query, Run, Settings, Steps, Task, within
+from aosolve.engine import Progress, Query, Run, Settings, Steps, Task, within
 from aosolve.errors import Stopped
 from aosolve.model.network import Network
 from aosolve.model.problem import Problem
@@ -30,7 +30,7 @@ def tree_of(problem: Problem, settings: Settings) -> Steps[PseudoTree]:
     return pseudo_tree(scopes, order, chain=settings.space == "or")
 
 
-def describe(network: Network, question: Question, with_bounds: bool, asking: Asking) -> dict[str, Any]:
+def describe(network: Network, question: Question, asking: Asking) -> dict[str, Any]:
     """The width and height are those that a named algorithm meets: after the evidence is applied."""
     posed, query = tasks.posed(question, network)
     reduction = absorb(network.problem, Query(Task.SUM))
@@ -39,12 +39,6 @@ def describe(network: Network, question: Question, with_bounds: bool, asking: As
     names = [network.name(v) for v in reduction.origin.tolist()]
     facts = {"status": "solved", **sizes(network), **shape(problem, tree, names), "task": question.task}
     facts |= asking.finish(forecast(posed.problem, query, asking.settings))
-    if with_bounds:
-        from aosolve.search.bounds import bounds
-
-        for side, bound in zip(("lower", "upper"), asking.finish(bounds(problem, settings))):
-            weight = reduction.lift(Answer(bound)).weight
-            facts |= {f"{side}_bound": weight, f"{side}_log10": weight.log10 if weight else None}
     return facts
 
 

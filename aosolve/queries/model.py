@@ -177,7 +177,7 @@ class Model:
         task = task or ("count" if self.network.kind in (Kind.CONSTRAINTS, Kind.WEIGHTED) else "pr")
         question, evidence = self.question(task, over), self._evidence(observe)
         network, asking = self._observed(evidence), Asking(task, self.variables, options)
-        facts = describe(network, question, False, asking)
+        facts = describe(network, question, asking)
         if bounds:
             from aosolve.queries.bounds import bounds_of
 

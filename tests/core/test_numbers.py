@@ -40,3 +40,9 @@ def test_limbs_are_exact(a, b):
 def test_a_count_prints_past_pythons_limit_on_digits():
     assert 30_000 > sys.get_int_max_str_digits() > 0
     assert digits(10**30_000 + 7) == "1" + "0" * 29_999 + "7"
+
+
+def test_a_weight_compares_and_prints_as_a_number():
+    tiny, huge = Weight(1, -5000), Weight(1, 5000)
+    assert Weight(0) == 0 != tiny and 0 < tiny < 1e-300 and 10**400 < huge == 2**5000 and Weight(0) > -1
+    assert (f"{Weight(0.25):.1%}", f"{tiny:.2e}", f"{Weight(3)}") == ("25.0%", "7.08e-1506", "3")
