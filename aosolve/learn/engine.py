@@ -1,6 +1,6 @@
 """`ao-learn` on a Boolean problem: sums and counts, plain or projected; marginals, samples and the best assignment."""
 
-from aosolve.arrays import I32, starts
+from aosolve.arrays import I32, owners, starts
 from aosolve.circuit import Circuit
 from aosolve.engine import Answer, Query, Run, Settings, Steps, Task
 from aosolve.errors import InputError
@@ -10,6 +10,7 @@ from aosolve.learn.guide import find_guide
 from aosolve.learn.tuning import Tuning
 from aosolve.model.problem import Problem
 from aosolve.numbers.weight import ZERO
+from aosolve.simplify.reduction import product
 
 TUNED = Tuning()
 
@@ -26,6 +27,10 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
         weight, gate, count = yield from counter.count(run)
         if weight and counter.search.goal.recording:
             found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)
+    if found.assignment is not None:  # the search compared scaled weights
+        entry = problem.tables.entry_start[:-1].copy()
+        entry[owners(problem.tables.scope_start)] += found.assignment[problem.tables.scope]
+        weight = product(problem.tables.entries[entry])
     return found._replace(weight=weight if formula.weighted else None, solutions=count if formula.counted else None)
 
 

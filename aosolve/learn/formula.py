@@ -44,6 +44,8 @@ class Formula(NamedTuple):
         if query.task is not Task.COUNT and len(weighed):
             counts = shown[weighed >> 1] == 1
             _multiply_in(weights, weighed[counts], tables.entries[counts])
+        if query.task is Task.MAXIMUM:
+            _scale_to_one(weights)
         literals = (2 * clauses.var + 2 + clauses.truth[clauses.offset + 1]).astype(np.int32)
         length = lengths(clauses.start)
         empty = np.full(int((length == 0).any()), NEVER)
@@ -92,6 +94,17 @@ class Formula(NamedTuple):
         length = lengths(self.start)
         pairs = int(np.count_nonzero(length == 2))
         return self.literals[: 2 * pairs].reshape(-1, 2), starts(length[pairs:]), self.literals[2 * pairs :]
+
+
+@kernel
+def _scale_to_one(weights: Weights) -> None:
+    """Divide each variable's weights by the greater, so that no component can weigh more than 1."""
+    mantissa, exponent = weights
+    for off in range(2, len(mantissa), 2):
+        greater = off + wide.less(mantissa[off], exponent[off], mantissa[off + 1], exponent[off + 1])
+        scale, shift = mantissa[greater], exponent[greater]
+        for literal in range(off, off + 2 * (scale > 0)):
+            mantissa[literal], exponent[literal] = wide.divide(mantissa[literal], exponent[literal], scale, shift)
 
 
 @kernel

@@ -255,7 +255,8 @@ def _end_branch(search: Search, depth: int) -> None:
     total, decision = stack[frames.total[depth] :], trail.literals[frames.trail_mark[depth]]
     values.add(search.goal, total, stack[frames.product[depth] :])
     undo(trail, frames.trail_mark[depth])
-    if frames.branch[depth] == FIRST and search.goal.shown[decision >> 1]:
+    settled = not search.goal.shown[decision >> 1] or values.is_unbeatable(search.goal, total)
+    if frames.branch[depth] == FIRST and not settled:
         _decide(frames, trail, search.cache, search.tally, SECOND, decision ^ 1)
         return
     cache.insert(search.cache, stack[frames.component[depth] :], total, search.tally[STEPS] - frames.began[depth])

@@ -72,6 +72,11 @@ def _term(value: I64) -> Term:
 
 
 @inline
+def is_unbeatable(goal: Goal, value: I64) -> bool:
+    return goal.maximising and not wide.less(float_from_bits(value[MANTISSA]), value[EXPONENT], 1.0, 0)
+
+
+@inline
 def _put_term(value: I64, term: Term) -> None:
     value[MANTISSA], value[EXPONENT], value[GATE] = float_to_bits(term[0]), term[1], term[2]
 

@@ -49,9 +49,10 @@ def test_circuits_agree_with_a_simple_counter(seed):
 
 
 def test_a_full_circuit_is_collected_or_refused():
-    problem, tuning = formulas.problem_of(pigeons(6, 8)._replace(weights={3: 5.0, -3: 1.0})), Tuning(gates=2000)
+    weights = {v * sign: 3.0 + 2 * sign for v in range(1, 49) for sign in (1, -1)}
+    problem, tuning = formulas.problem_of(pigeons(6, 8)._replace(weights=weights)), Tuning(gates=3000)
     best = finish(solve(problem, Query(Task.MAXIMUM), Settings(), Run(), tuning))
-    assert oracle.weight(problem, best.assignment.tolist()) == float(best.weight) == 5
+    assert oracle.weight(problem, best.assignment.tolist()) == float(best.weight) == 5**6
     with pytest.raises(Stopped, match="keeping what"):
         finish(solve(problem, Query(Task.MARGINALS), Settings(), Run(), tuning))
 
