@@ -184,8 +184,11 @@ def watched(task: str, parameters: Parameters) -> Iterator[tuple[Model, Watch, P
                 yield model, watch, printer
         except (Stopped, Impossible) as stop:
             out.begin()
-            if task not in LISTINGS:
-                result = Result(task, Variables([]), Run(), parameters["algorithm"], parameters["i_bound"])
+            if task not in LISTINGS or format_ == "json":
+                run = watch.run if task == "sample" else Run()
+                result = Result(
+                    task, Variables([]), run, parameters.get("algorithm", "auto"), parameters.get("i_bound")
+                )
                 result.failure, result.seconds = stop, watch.deadline.elapsed()
                 printer.result(result)
             raise

@@ -21,6 +21,7 @@ class Watch:
         self.display: Any = None
         self.stopping = False
         self.reading_seconds = 0.0
+        self.run = Run()  # the latest that has made progress
 
     def __enter__(self) -> "Watch":
         handlers = {signal.SIGINT: self.interrupt, signal.SIGTERM: self.interrupt, signal.SIGALRM: self.tick}
@@ -45,6 +46,7 @@ class Watch:
             self.deadline.check()
 
     def on_progress(self, run: Run, progress: Progress) -> None:
+        self.run = run
         if self.show_progress and self.deadline.elapsed() > QUIET_SECONDS:
             if self.display is None:
                 from aosolve.cli.progress import ProgressDisplay

@@ -13,6 +13,7 @@ from aosolve.errors import InputError, Stopped
 from aosolve.formats.text import Path, Source
 from aosolve.model.network import Kind, Network
 from aosolve.model.variables import Variables
+from aosolve.numbers.weight import ONE
 from aosolve.queries import tasks
 from aosolve.queries.additions import Addition, unconstrained
 from aosolve.queries.asking import Asking
@@ -238,6 +239,8 @@ class Model:
                 if divisor is not None:
                     self._total = self._total or asking.solve(divisor.problem, Query(Task.SUM), Run())
                     answer = tasks.divided(answer, self._total, bounded=not evidence.likelihoods)
+                elif self.network.kind is Kind.BELIEF and question.task in ("cpe", "pr") and not evidence.likelihoods:
+                    answer = tasks.divided(answer, Answer(ONE), bounded=True)
                 tasks.require_possible(question, answer)
                 result.answer = answer
             if isinstance(result.failure, Stopped):  # which has ended the iterator

@@ -96,6 +96,8 @@ def test_exit_statuses(call, endless):
     assert record(call("mar", BIF, "-w", "Rain and not Rain", "--format", "json", status=4))["status"] == "impossible"
     stopped = record(call("pr", endless, "-a", "ao-c", "--time-limit", 0.3, "--format", "json", status=3))
     assert (stopped["status"], stopped["value"], stopped["solutions"]) == ("time_limit", None, None)
+    stopped = record(call("sample", endless, "-a", "ao-c", "-i", 0, "--time-limit", 0.1, "--format", "json", status=3))
+    assert stopped["status"] == "time_limit" and "assignment" not in stopped
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -251,3 +251,8 @@ def test_a_model_serves_several_threads_and_then_pickles():
     with ThreadPoolExecutor(4) as pool:
         assert [float(result.value) for result in pool.map(model.cpe, rows)] == pytest.approx(want * 40)
     assert float(pickle.loads(pickle.dumps(model)).cpe(rows[0]).value) == pytest.approx(want[0])
+
+
+@given(seeds)
+def test_rounding_never_lifts_a_probability_above_1(seed):
+    assert -1e-12 < random_model(seed, constraints=0)[0].cpe(algorithm="be").log10 <= 0
