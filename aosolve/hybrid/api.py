@@ -1,6 +1,7 @@
 """The Python interface to hybrid networks.
 
->>> model = aosolve.hybrid.load("instances/hybrid/square.toml")
+>>> from aosolve import hybrid
+>>> model = hybrid.load("instances/hybrid/square.toml")
 >>> print(model.reverse("X", "Y").text())
 >>> model.posterior(observe={"Y": 1}).atom("X", 1).value
 """

@@ -20,7 +20,7 @@ from aosolve.hybrid.model.bodies import Table
 from aosolve.hybrid.model.distributions import recognise
 from aosolve.hybrid.potentials import Term, by_state
 
-SHARED_SIZE = 16  # a subexpression that is larger and occurs twice gets a name
+SHARED_SIZE = 12  # a subexpression that is larger and occurs twice gets a name
 
 
 class Piece(NamedTuple):

@@ -73,23 +73,28 @@ def _lines(network: HybridNetwork) -> Iterator[str]:
 
 def _entries(table: Mapping[str, object]) -> Iterator[str]:
     for key, value in table.items():
-        if isinstance(value, list) and (isinstance(value[0], dict) or len(_inline(value)) > 100):
-            yield from (f"{key} = [", *(f"  {_inline(item)}," for item in value), "]")
-        elif value is not None:
-            yield f"{_key(key)} = {_inline(value)}"
+        if value is not None:
+            yield f"{_key(key)} = {_spread(value, '')}"
+
+
+def _spread(value: object, indent: str) -> str:
+    """A list takes a line for each item if it is long, or holds the cases or the parts of a node."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_spread(item, indent)}" for key, item in value.items()) + " }"
+    if not isinstance(value, list):
+        return _scalar(value)
+    items = [_spread(item, indent + "  ") for item in value]
+    if sum(map(len, items)) <= 90 and (indent or not isinstance(value[0], dict)):
+        return f"[{', '.join(items)}]"
+    return "\n".join(["[", *(f"{indent}  {item}," for item in items), f"{indent}]"])
 
 
 def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_]+", name) else _inline(name)
+    return name if re.fullmatch(r"[A-Za-z0-9_]+", name) else _scalar(name)
 
 
-def _inline(value: object) -> str:
-    match value:
-        case dict():
-            return "{ " + ", ".join(f"{key} = {_inline(item)}" for key, item in value.items()) + " }"
-        case list():
-            return f"[{', '.join(map(_inline, value))}]"
-        case Decimal() | float():
-            return str(Decimal(str(value))).lower().replace("infinity", "inf")
+def _scalar(value: object) -> str:
+    if isinstance(value, Decimal | float):
+        return str(Decimal(str(value))).lower().replace("infinity", "inf")
     # TOML's strings, integers and Booleans are JSON's, except that TOML also escapes DEL.
     return re.sub("[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

@@ -14,9 +14,11 @@ from typing import TypeAlias
 from weakref import WeakValueDictionary
 
 from aosolve.errors import InputError
+from aosolve.hybrid.errors import require_few
 
 Rational: TypeAlias = Fraction | int
 MAX_BITS = 8000  # of a power that is multiplied out
+MAX_SIZE = 100_000
 
 
 class Expr:
@@ -36,6 +38,7 @@ class Expr:
         self.free: frozenset[str] = frozenset().union(*(arg.free for arg in args))
         self.depth: int = max((arg.depth for arg in args), default=0)  # of nested binders
         self.size: int = 1 + sum(arg.size for arg in args)  # as a tree
+        require_few(self.size, "operations in one formula", MAX_SIZE)
         self.rank = 0  # a hash of the structure, the same in every process: it orders the arguments
         if op == "symbol":
             self.free = frozenset([name])
@@ -248,10 +251,8 @@ def _raise(e: Expr, exponent: Rational) -> tuple[Rational, list[tuple[Expr, Rati
 def _too_long(q: Rational, exponent: Rational) -> bool:
     if unsigned(exponent) > 10**15:
         raise InputError("an exponent may be at most 1e15")
-    return (
-        unsigned(exponent) > 2
-        and (max(abs(q.numerator), q.denominator).bit_length() - 1) * unsigned(exponent) > MAX_BITS
-    )
+    bits = max(abs(q.numerator), q.denominator).bit_length() - 1
+    return unsigned(exponent) > 2 and bits * unsigned(exponent) > MAX_BITS
 
 
 def _exact_power(q: Rational, n: int) -> Rational:

@@ -94,7 +94,16 @@ def times(a: Interval, b: Interval) -> Interval:
         return u * v if u and v else 0
 
     products = [product(u, v) for u in a for v in (b if b[0] is not b[1] else b[:1])]
-    return min(products), max(products)
+    return _short(min(products), 0), _short(max(products), 1)
+
+
+def _short(end: Real, upper: int) -> Real:
+    """Rounded outward once it is long, since each nested product would double its digits."""
+    if isinstance(end, float) or end.numerator.bit_length() + end.denominator.bit_length() < 1000:
+        return end
+    if abs(rough := _clipped(end)) == math.inf:
+        return rough if (end > 0) == upper else 10**100 if end > 0 else -(10**100)
+    return _outward(rough, rough)[upper] if rough else Fraction(2 * upper - 1, 10**100) * ((end > 0) == upper)
 
 
 def _absolute(ends: Interval) -> Interval:

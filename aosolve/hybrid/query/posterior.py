@@ -97,7 +97,7 @@ class Posterior:
         deviation = math.sqrt(abs(spread.value))
         if rough.error <= 1e-7 * deviation or not deviation:
             return self._trusted(mean, "the mean", deviation), spread
-        rest = self._trusted(_mean_of([Term(weight=x - centre)]), "the mean", deviation)
+        rest = self._trusted(_mean_of([Term(weight=x - centre)]), "the mean", deviation + abs(rough.value))
         first = Figure.of(
             centre + Fraction(rest.value), rest.error / abs(rough.value or 1), rest.method == "quadrature"
         )
