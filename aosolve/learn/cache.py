@@ -154,7 +154,7 @@ def _index(cache: Cache) -> None:
 def _worth(cache: Cache, place: int) -> int:
     """High for an entry that was costly, was used since the last eviction, or is recent."""
     rank = shift_right(cache.log[place + KEEPING], 32)
-    return min((rank >> 1) + 3 * (rank & 1) + 8 * place // cache.state[TOP], RANKS - 1)
+    return min((rank >> 1) + 6 * (rank & 1) + 8 * place // cache.state[TOP], RANKS - 1)
 
 
 @kernel
