@@ -31,7 +31,7 @@ class Cnf(NamedTuple):
 
 def random_cnf(seed, block_size=14):
     """Blocks that meet in a few hub variables. Many are near the threshold, so that whether a block has a solution
-    depends on the hubs and takes search to find out: that is when nogoods corrupt a careless cache."""
+    depends on the hubs and takes search to find out."""
     rng = random.Random(seed)
     n, clauses = rng.randint(1, 6), []
     hubs = list(range(1, n + 1))

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, I64, U8, lengths
+from aosolve.arrays import F64, I32, I64, U8, lengths
 from aosolve.jit import inline
-from aosolve.jit.bits import trailing_zeros
 from aosolve.learn import components
-from aosolve.learn.components import EXTENT, PAIRS, Graph
+from aosolve.learn.components import VARIABLES, Graph
 from aosolve.learn.propagation import OPEN, Implications, Trail
 from aosolve.learn.tuning import Tuning
 
@@ -52,44 +51,29 @@ def decay(scores: Scores, factor: float) -> None:
 
 @inline
 def choose(scores: Scores, graph: Graph, component: I64) -> int:
-    """The component's best variable; a shown one if there is any."""
+    """The component's best variable; a shown one if there is any. Its variables are left in `graph.listed`."""
     components.load(graph, component)
-    best, best_score, scale, k = 0, -1.0, scores.tuning.activity / scores.bump[0], PAIRS
-    while k < component[EXTENT] and component[k] < graph.variable_words:
-        bits = component[k + 1]
-        while bits:
-            v = 64 * component[k] + trailing_zeros(bits)
-            bits &= bits - 1
-            score = scores.priority[v] + scale * scores.activity[v]
-            if score + scores.most_degree[v] > best_score:
-                score += components.degree(graph, v)
-                if score > best_score:
-                    best, best_score = v, score
-        k += 2
+    best, best_score, scale = 0, -1.0, scores.tuning.activity / scores.bump[0]
+    for v in components.list_nodes(graph.listed, component, component[VARIABLES]):
+        score = scores.priority[v] + scale * scores.activity[v]
+        if score + scores.most_degree[v] > best_score:
+            score += components.degree(graph, v)
+            if score > best_score:
+                best, best_score = v, score
     components.unload(graph, component)
     decay(scores, scores.tuning.decision_decay)
     return best
 
 
 @inline
-def next_open(
-    scores: Scores, graph: Graph, component: I64, truth: U8, place: int, by_activity: bool
-) -> tuple[int, int]:
-    """An open variable of the component, or 0: the most active, or the first from the pair at `place` on.
-
-    Also returns the place of a pair before which none is open.
-    """
-    best, k = 0, place
-    while k < component[EXTENT] and component[k] < graph.variable_words:
-        bits = component[k + 1]
-        while bits:
-            v = 64 * component[k] + trailing_zeros(bits)
-            bits &= bits - 1
-            if truth[2 * v] == OPEN and (best == 0 or scores.activity[v] > scores.activity[best]):
-                best = v
-                if not by_activity:
-                    return best, k
-        k += 2
+def next_open(scores: Scores, variables: I32, truth: U8, place: int, by_activity: bool) -> tuple[int, int]:
+    """The first open variable from `place` on, or the most active, or else 0; and the place of the first."""
+    while place < len(variables) and truth[2 * variables[place]] != OPEN:
+        place += 1
+    best = variables[place] if place < len(variables) else 0
+    for v in variables[place : len(variables) if by_activity else place]:
+        if truth[2 * v] == OPEN and scores.activity[v] > scores.activity[best]:
+            best = v
     return best, place
 
 

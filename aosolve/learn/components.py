@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import I32, I64, owners, starts
-from aosolve.jit import inline
+from aosolve.jit import inline, routine
 from aosolve.jit.bits import leading_zeros, popcount, trailing_zeros
 from aosolve.learn.formula import Formula
 from aosolve.learn.subsumption import triggers
@@ -44,6 +44,7 @@ class Graph(NamedTuple):
     found_words: I64  # one bit for each word of `found`
     queue_word: I32
     queue_bits: I64
+    listed: I32  # the nodes that `list_nodes` last gave
 
     @staticmethod
     def of(formula: Formula) -> "Graph":
@@ -57,13 +58,9 @@ class Graph(NamedTuple):
         satisfied = Sets.of(
             2 * formula.variables, np.append(literals, trigger), np.append(clause, redundant + 64 * variable_words)
         )
-        live, found, found_words = (
-            np.zeros(words, np.int64),
-            np.zeros(words, np.int64),
-            np.zeros(words // 64 + 1, np.int64),
-        )
-        queue = np.empty(nodes + 1, np.int32), np.empty(nodes + 1, np.int64)
-        return Graph(neighbours, satisfied, variable_words, live, found, found_words, *queue)
+        live, found, found_words = (np.zeros(size, np.int64) for size in (words, words, words // 64 + 1))
+        queue, listed = (np.empty(nodes + 1, np.int32), np.empty(nodes + 1, np.int64)), np.empty(nodes, np.int32)
+        return Graph(neighbours, satisfied, variable_words, live, found, found_words, *queue, listed)
 
     def whole(self, variables: int) -> I64:
         """Every node, in the form of a component."""
@@ -83,6 +80,20 @@ def load(graph: Graph, component: I64) -> None:
 def unload(graph: Graph, component: I64) -> None:
     for k in range(PAIRS, component[EXTENT], 2):
         graph.live[component[k]] = 0
+
+
+@routine
+def list_nodes(listed: I32, component: I64, most: int) -> I32:
+    """The component's nodes in order, up to the end of the word in which there come to be that many."""
+    count, k = 0, PAIRS
+    while count < most and k < component[EXTENT]:
+        bits = component[k + 1]
+        while bits:
+            listed[count] = 64 * component[k] + trailing_zeros(bits)
+            bits &= bits - 1
+            count += 1
+        k += 2
+    return listed[:count]
 
 
 @inline

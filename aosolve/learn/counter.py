@@ -127,8 +127,7 @@ class Counter:
         if fixed + size_in_bytes(state.cache) > memory:
             state = without_cache(state)
         elif status == search.CACHE_FULL:
-            # A quarter is left over, so that the stack and the nogoods can grow without the cache being given up.
-            # A circuit needs most of the memory.
+            # What is left over lets the stack, the nogoods and the circuit grow without the cache being given up.
             words = min(self.tuning.cache_bytes, (memory - fixed) * (1 if state.goal.recording else 3) // 4) // 8
             marks = state.frames.cache_mark[: state.tally[DEPTH] + 1]
             require_memory(fixed + 48 * search.entry_needed(self.whole), self.settings, "ao-learn")
@@ -148,10 +147,8 @@ class Counter:
             roots = state.stack[places]
             gates.compact(roots)
             state.stack[places], state = roots, without_cache(state)
-        needed = int(gates.used[0]) * 5 // 4 + reserve
-        require_memory(
-            needed * self.settings.memory_bytes / max(most, 1), self.settings, "keeping what ao-learn has found"
-        )
+        fullness = (int(gates.used[0]) * 5 // 4 + reserve) / max(most, 1)
+        require_memory(fullness * self.settings.memory_bytes, self.settings, "keeping what ao-learn has found")
         return state._replace(goal=state.goal._replace(circuit=gates))
 
 

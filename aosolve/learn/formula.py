@@ -8,6 +8,7 @@ from aosolve.arrays import F64, I32, I64, U8, lengths, owners, select, starts
 from aosolve.engine import Query, Task
 from aosolve.jit import kernel
 from aosolve.model.problem import Problem, Scopes
+from aosolve.model.tables import Tables
 from aosolve.numbers import wide
 from aosolve.simplify.reduction import asked_about, is_counted, is_projected
 
@@ -34,34 +35,16 @@ class Formula(NamedTuple):
 
     @staticmethod
     def of(problem: Problem, query: Query) -> "Formula":
-        tables, clauses, n = problem.tables, problem.clauses, len(problem.sizes) + 1
         shown = np.append(True, asked_about(problem, query) | (not is_projected(query))).astype(np.uint8)
-        table = owners(tables.entry_start)
-        variable = np.zeros(tables.number, np.int32)
-        variable[owners(tables.scope_start)] = tables.scope + 1
-        weighed = 2 * variable[table] + (np.arange(len(table)) - tables.entry_start[table]).astype(np.int32)
-        weights = Weights(np.ones(2 * n), np.zeros(2 * n, np.int64))
-        if query.task is not Task.COUNT and len(weighed):
-            counts = shown[weighed >> 1] == 1
-            _multiply_in(weights, weighed[counts], tables.entries[counts])
-        if query.task is Task.MAXIMUM:
-            _scale_to_one(weights)
+        weights, forbidden = _weights(problem.tables, shown, query.task)
+        clauses, length = problem.clauses, lengths(problem.clauses.start)
         literals = (2 * clauses.var + 2 + clauses.truth[clauses.offset + 1]).astype(np.int32)
-        length = lengths(clauses.start)
-        empty = np.full(int((length == 0).any()), NEVER)
-        units = np.concatenate(
-            [[ALWAYS], empty, literals[clauses.start[:-1][length == 1]], weighed[tables.entries == 0] ^ 1]
-        )
+        forced = np.zeros(2 * len(shown), bool)
+        forced[ALWAYS], forced[NEVER] = True, (length == 0).any()
+        forced[literals[clauses.start[:-1][length == 1]]] = forced[forbidden ^ 1] = True
         start, kept = select(clauses.start, np.flatnonzero(length > 1))
-        return Formula(
-            start,
-            literals[kept],
-            np.flatnonzero(np.bincount(units)).astype(np.int32),
-            weights,
-            shown,
-            query.task,
-            is_counted(query),
-        )
+        units = np.flatnonzero(forced).astype(np.int32)
+        return Formula(start, literals[kept], units, weights, shown, query.task, is_counted(query))
 
     @property
     def variables(self) -> int:
@@ -94,6 +77,20 @@ class Formula(NamedTuple):
         length = lengths(self.start)
         pairs = int(np.count_nonzero(length == 2))
         return self.literals[: 2 * pairs].reshape(-1, 2), starts(length[pairs:]), self.literals[2 * pairs :]
+
+
+def _weights(tables: Tables, shown: U8, task: Task) -> tuple[Weights, I32]:
+    """The weights that the task needs, and the literals that a table gives weight zero."""
+    table, variable = owners(tables.entry_start), np.zeros(tables.number, np.int32)
+    variable[owners(tables.scope_start)] = tables.scope + 1
+    literals = (2 * variable[table] + np.arange(len(table)) - tables.entry_start[table]).astype(np.int32)
+    weights = Weights(np.ones(2 * len(shown)), np.zeros(2 * len(shown), np.int64))
+    if task is not Task.COUNT:
+        weighed = shown[literals >> 1] == 1
+        _multiply_in(weights, literals[weighed], tables.entries[weighed])
+    if task is Task.MAXIMUM:
+        _scale_to_one(weights)
+    return weights, literals[tables.entries == 0]
 
 
 @kernel

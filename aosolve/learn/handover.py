@@ -69,9 +69,8 @@ def _residual(component: I64, formula: Formula, variable_words: int) -> tuple[Pr
     weighed = np.flatnonzero((weights != 1).any(axis=1)).astype(np.int32)
     each = np.arange(len(weighed) + 1)
     tables = Tables(each, weighed, 2 * each, weights[weighed].ravel())
-    return Problem(np.full(len(variables), 2, np.int32), tables, clauses), shown if len(shown) < len(
-        variables
-    ) else None
+    over = shown if len(shown) < len(variables) else None
+    return Problem(np.full(len(variables), 2, np.int32), tables, clauses), over
 
 
 def _eliminate(problem: Problem, query: Query, settings: Settings, seconds: float) -> Steps[Answer]:

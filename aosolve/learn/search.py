@@ -19,7 +19,7 @@ from aosolve.learn import analysis, branching, cache, components, nogoods, truth
 from aosolve.learn.analysis import DECIDED, Analysis
 from aosolve.learn.branching import Scores
 from aosolve.learn.cache import Cache
-from aosolve.learn.components import EXTENT, PAIRS, VARIABLES, Graph
+from aosolve.learn.components import EXTENT, VARIABLES, Graph
 from aosolve.learn.nogoods import CRAMPED, PENDING, Store
 from aosolve.learn.propagation import ASSIGNED, LEVEL, NO_CONFLICT, VISITS, Implications, Trail, assign, propagate, undo
 from aosolve.learn.truth_table import TruthTable
@@ -197,7 +197,7 @@ def _count_child(search: Search, depth: int) -> None:
     v = branching.choose(search.scores, search.graph, child)
     tally[STEPS] += child[VARIABLES] >> 1
     if not search.goal.shown[v]:
-        tally[HIDDEN], tally[CURSOR] = depth, PAIRS
+        tally[HIDDEN], tally[CURSOR] = depth, 0
     _open(search, v)
 
 
@@ -205,9 +205,10 @@ def _count_child(search: Search, depth: int) -> None:
 def _satisfy(search: Search) -> None:
     """One solution settles a component without shown variables, so its frames neither split it nor use the cache."""
     frames, trail, tally, top = search.frames, search.trail, search.tally, search.tally[HIDDEN]
-    component, careful = search.stack[frames.component[top] :], _is_hot(tally, 0.02)
-    v, tally[CURSOR] = branching.next_open(search.scores, search.graph, component, trail.truth, tally[CURSOR], careful)
-    tally[STEPS] += 10 + careful * (component[VARIABLES] >> 2)
+    variables = search.graph.listed[: search.stack[frames.component[top] + VARIABLES]]
+    careful = _is_hot(tally, 0.02)  # soon after a conflict, the choice is worth a pass over all the variables
+    v, tally[CURSOR] = branching.next_open(search.scores, variables, trail.truth, tally[CURSOR], careful)
+    tally[STEPS] += 10 + careful * (len(variables) >> 2)
     if v:
         _open(search, v)
     else:
@@ -287,6 +288,6 @@ def _jump_back(frames: Frames, trail: Trail, known: Cache, stack: I64, tally: I6
         undo(trail, frames.trail_mark[depth])
         frames.branch[depth], frames.child[depth] = FORCED, UNSPLIT
     cache.withdraw(known, frames.cache_mark[depth])
-    tally[DEPTH], tally[CURSOR] = depth, PAIRS
+    tally[DEPTH], tally[CURSOR] = depth, 0
     if depth < tally[HIDDEN]:
         tally[HIDDEN] = 0

@@ -6,8 +6,8 @@ import numpy as np
 
 from aosolve.arrays import F64, I32, I64, U8
 from aosolve.jit import inline, reassociating
-from aosolve.jit.bits import popcount, shift_right, trailing_zeros
-from aosolve.learn.components import EXTENT, PAIRS, Graph
+from aosolve.jit.bits import popcount, shift_right
+from aosolve.learn.components import VARIABLES, Graph, list_nodes
 from aosolve.learn.formula import Weights
 from aosolve.learn.nogoods import Store
 from aosolve.learn.propagation import HEADER, OPEN, Implications
@@ -37,29 +37,19 @@ class TruthTable(NamedTuple):
 @inline
 def tabulate(table: TruthTable, component: I64, graph: Graph, truth: U8, binary: Implications, store: Store) -> int:
     """Give each variable a column and mark the rows that break a clause. Returns the number of words."""
-    columns, k = 0, PAIRS
-    while k < component[EXTENT] and component[k] < graph.variable_words:
-        bits = component[k + 1]
-        while bits:
-            v = 64 * component[k] + trailing_zeros(bits)
-            bits &= bits - 1
-            table.variable[columns], table.column[v] = v, columns
-            columns += 1
-        k += 2
+    nodes, columns = list_nodes(graph.listed, component, len(graph.listed)), component[VARIABLES]
+    for column in range(columns):
+        table.variable[column], table.column[nodes[column]] = nodes[column], column
     rows = table.rows[: 1 << max(columns - 6, 0)]
     for word in range(len(rows)):
         rows[word] = -1 << (1 << columns) if columns < 6 else 0
-    for place in range(k, component[EXTENT], 2):
-        base, bits = 64 * (component[place] - graph.variable_words) + 1, component[place + 1]
-        while bits:
-            clause = base + trailing_zeros(bits)
-            bits &= bits - 1
-            fixed = ones = 0
-            for literal in store.watched.arena[store.start[clause] + HEADER : store.start[clause + 1]]:
-                column = (truth[literal] == OPEN) << table.column[literal >> 1]
-                fixed |= column
-                ones |= column & (literal & 1) - 1
-            _forbid(table, rows, fixed, ones)
+    for node in nodes[columns:]:
+        clause, fixed, ones = node - 64 * graph.variable_words + 1, 0, 0
+        for literal in store.watched.arena[store.start[clause] + HEADER : store.start[clause + 1]]:
+            bit = (truth[literal] == OPEN) << table.column[literal >> 1]
+            fixed |= bit
+            ones |= bit & (literal & 1) - 1
+        _forbid(table, rows, fixed, ones)
     for k in range(2 * columns - 2):
         literal, own = 2 * table.variable[k >> 1] + (k & 1), 1 << (k >> 1)
         for other in binary.literals[binary.start[literal] : binary.start[literal + 1]]:
