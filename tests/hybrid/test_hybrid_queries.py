@@ -4,6 +4,7 @@ import itertools
 from math import comb, exp, gamma, log, pi, prod, sqrt
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from aosolve import AosolveError, hybrid
@@ -91,6 +92,16 @@ def test_moments(nodes, given, mean, variance):
 )
 def test_events(nodes, event, value):
     assert model(**nodes).posterior().probability(event).value == close(value)
+
+
+def test_three_nested_integrals_match_a_fixed_rule():
+    nodes = {"X0": N} | {f"X{k}": f"normal(logistic(X{k - 1}), 1)" for k in range(1, 5)}
+    x = np.linspace(-10, 11, 400)
+    mass = np.exp(-(x**2) / 2)
+    for _ in range(4):
+        mass = mass @ np.exp(-((x - 1 / (1 + np.exp(-x[:, None]))) ** 2) / 2)
+    found = model(**nodes, A=coin("logistic(X4)")).posterior({"A": "yes"}).weight
+    assert float(found) == close(mass @ (1 / (1 + np.exp(-x))) / mass.sum(), 1e-10)
 
 
 def test_a_narrow_likelihood_is_found_and_labelled():

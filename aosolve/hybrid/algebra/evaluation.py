@@ -10,6 +10,7 @@ import numpy as np
 from aosolve.arrays import F64, I64
 from aosolve.hybrid.algebra import logarithms, quadrature
 from aosolve.hybrid.algebra.expressions import Expr, Rational, unsigned, walk
+from aosolve.hybrid.algebra.interpolation import WORTHWHILE, interpolate
 from aosolve.hybrid.algebra.landmarks import (
     LEVELS,
     arrange,
@@ -93,6 +94,8 @@ class Points:
                 return inner._replace(sign=np.abs(inner.sign))
             case "integral" if (moved := from_singular_ends(e)) is not e:
                 return self.logged(moved)
+            case "integral" if len(e.free) == 1 and self.symbols[name := min(e.free)].size > WORTHWHILE:
+                return interpolate(lambda x: Points({name: x})._integral(e), self.symbols[name])
             case "integral":
                 return self._integral(e) if e.free else _constant_integral(e)
         return Logged.of(self.value(e))

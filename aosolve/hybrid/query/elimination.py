@@ -85,7 +85,7 @@ class _Rank(NamedTuple):
 class _Outcome(NamedTuple):
     potentials: list[Potential]
     step: Step
-    difficulty: tuple[int, int]  # of the integrals that it left: how deep they nest, and how many symbols they entangle
+    difficulty: tuple[int, int]  # of the hardest integral that it left
 
 
 class Elimination:
@@ -250,7 +250,7 @@ class Elimination:
         depth = max(map(nesting, new), default=0)
         deeper = depth > max((nesting(node) for node in before if x in node.free), default=0)
         step = Step(x, children, "quadrature" if deeper and method == "closed form" else method)
-        difficulty = depth, max(map(_entangled, new), default=0)
+        difficulty = max(map(_difficulty, new), default=(0, 0))
         return _Outcome(_split_constant(self._wrap(terms, heads, asked)), step, difficulty)
 
     def _as_table(self, x: str, bucket: list[Potential]) -> Signed | None:
@@ -303,12 +303,15 @@ def _integrals(e: Expr) -> list[Expr]:
     return [node for node in walk(e) if node.op == "integral"] if has_integral(e) else []
 
 
-def _entangled(integral: Expr) -> int:
-    """How many symbols it has outside Gaussians and plain sums, where no later integral can have a closed form."""
+def _difficulty(integral: Expr) -> tuple[int, int]:
+    """How deep it nests, counting a level for each symbol that no later integral can remove in closed form; then how
+    many symbols it has. Those in Gaussians and plain sums may still be removed.
+    """
     awkward = (
         node for node in walk(integral, True) if node.op not in ("gauss", "sum", "product", "symbol", "integral")
     )
-    return len(integral.free & frozenset().union(*(node.free for node in awkward)))
+    entangled = integral.free & frozenset().union(*(node.free for node in awkward))
+    return nesting(integral) + len(entangled), len(integral.free)
 
 
 def _split_constant(potential: Potential) -> list[Potential]:
