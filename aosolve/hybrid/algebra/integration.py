@@ -175,7 +175,8 @@ def _undo_root(inside: Factors, span: Span) -> Expr | None:
         for k, end in enumerate((span.low, span.high))
     ]
     f = substitute(f, {span.x: x}, {root: t}) * derivative(x, t.name) * (1 if rising else -1)
-    return definite(f, Span(t.name, *(ends if rising else ends[::-1]), span.ranges))  # type: ignore[call-arg, arg-type]
+    low, high = ends if rising else ends[::-1]
+    return definite(f, Span(t.name, low, high, span.ranges))
 
 
 def _recentre(inside: Factors, span: Span) -> Expr:
