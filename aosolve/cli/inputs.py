@@ -12,7 +12,7 @@ from aosolve.model.variables import Variables, split_names
 from aosolve.queries import machine
 from aosolve.queries.evidence import Evidence, soft
 from aosolve.queries.model import Model
-from aosolve.queries.options import Options, parse_memory
+from aosolve.queries.options import Options, order_of, parse_memory
 
 Parameters = dict[str, Any]
 
@@ -71,11 +71,16 @@ def names_of(parameters: Parameters, option: str, variables: Variables) -> list[
     return split_names(parameters.get(option, ()), variables.index)
 
 
-def options_of(parameters: Parameters) -> Options:
+def options_of(parameters: Parameters, variables: Variables) -> Options:
     options = {name: parameters[name] for name in Options.__optional_keys__ if name in parameters}
+    options["order"] = order_of(options["order"], variables)  # a file is read once, since it may be a pipe
     if options.get("memory") is not None:
-        cap, used = parse_memory(options["memory"]), machine.peak_memory_bytes() + RESERVED_BYTES
-        if cap <= used:
-            raise Stopped("memory_limit", f"--memory must be above the {format_bytes(used)} that it takes to start")
+        cap, peak = parse_memory(options["memory"]), machine.peak_memory_bytes()
+        used = (machine.resident_bytes() or peak) + RESERVED_BYTES
+        if cap <= max(used, peak):
+            least = format_bytes(max(used, peak))
+            raise Stopped(
+                "memory_limit", f"--memory must be above the {least} that it takes to read the input and start"
+            )
         options["memory"] = cap - used
     return cast(Options, options)

@@ -76,7 +76,9 @@ i_bound = click.option(
     metavar="N",
     help="Search: most variables in a cache key; default, what memory allows. Elimination: i of BDR(i) or DIC(i).",
 )
-space = click.option("--space", type=click.Choice(["and-or", "or"]), default="and-or", help="'or' searches a chain.")
+space = click.option(
+    "--space", type=click.Choice(["and-or", "or"]), default="and-or", help="Default: and-or; or is a chain."
+)
 order = click.option("--order", default="minfill", metavar="minfill|mindegree|FILE", help="Default: minfill.")
 backjump = click.option("--backjump", is_flag=True, help="Graph-based backjumping in search.")
 seed = click.option("--seed", type=int, default=0, metavar="N", help="Default: 0.")
@@ -87,5 +89,5 @@ time_limit = click.option(
 memory = click.option("--memory", metavar="SIZE", help="Cap on the whole process, such as 500M or 8G.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")
 
-model = together(files, colours, where, evidence_file, observe)
+model = together(files, where, evidence_file, observe, colours)
 solver = together(algorithm, i_bound, space, order, backjump, seed, threads, time_limit, memory)

@@ -1,12 +1,12 @@
 """Where results and notes go, and how users' text stays text on the way."""
 
+import fcntl
 import os
 import re
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import IO, Any, TextIO
 
@@ -53,15 +53,16 @@ def is_empty(stream: IO[Any]) -> bool:
 class Destination:
     """A file that keeps its old contents until there is something to write."""
 
-    def __init__(self, opener: Callable[[], TextIO], is_continued: bool) -> None:
-        self.opener, self.is_continued = opener, is_continued  # continued: what is written follows something older
+    def __init__(self, opener: Callable[[], TextIO], file: IO[Any]) -> None:
+        self.opener, self.file = opener, file  # `file` is what the stream will end in, after any compression
         self.stream: TextIO | None = None
-        self.coloured = False
+        self.coloured = self.is_continued = False  # continued: what is written follows something older
 
     def begin(self) -> TextIO:
         if self.stream is None:
             self.stream = self.opener()
             self.coloured = self.stream.isatty() and not os.environ.get("NO_COLOR")
+            self.is_continued = not is_empty(self.file)
         return self.stream
 
     def line(self, text: str) -> None:
@@ -79,18 +80,25 @@ def destination(path: str | None, inputs: Iterable[str | None] = (), append: boo
     An error leaves the file as it was. Otherwise it is replaced even by nothing, so that no old answer passes for new.
     """
     if path in (None, "-"):
-        yield Destination(lambda: sys.stdout, not is_empty(sys.stdout))
+        yield Destination(lambda: sys.stdout, sys.stdout)
         return
     existed = os.path.exists(path)
     if existed and any(other and os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
         raise InputError(f"{path} is one of the inputs; give another file to --output")
     module = import_module(COMPRESSED_SUFFIXES.get(os.path.splitext(path)[1].lower(), "io"))
-    opener = partial(module.open, path, "at" if append else "wt", encoding="utf-8", errors="backslashreplace")
     with open(path, "ab") as file, ExitStack() as stack:
-        out = Destination(lambda: stack.enter_context(opener()), append and not is_empty(file))
+
+        def opener() -> TextIO:
+            if append:  # runs in parallel take turns, and only the first writes a header
+                with suppress(OSError):
+                    fcntl.flock(file, fcntl.LOCK_EX)
+            mode = "at" if append else "wt"
+            return stack.enter_context(module.open(path, mode, encoding="utf-8", errors="backslashreplace"))
+
+        out = Destination(opener, file)
         try:
             yield out
             out.begin()
         finally:
-            if not existed and out.stream is None:
+            if not existed and out.stream is None and is_empty(file):
                 os.remove(path)

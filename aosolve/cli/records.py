@@ -23,8 +23,12 @@ class Printer:
     def __init__(self, out: Destination, format_: str, instance: str, header: bool | None) -> None:
         self.out, self.format, self.instance = out, format_, instance
         self.network: Network | None = None
-        self.printed = 0
-        self.header = not out.is_continued if header is None else header
+        self.printed, self.expected = 0, 1
+        self.header = header
+
+    def wants_header(self) -> bool:
+        self.out.begin()
+        return not self.printed and (not self.out.is_continued if self.header is None else self.header)
 
     def result(self, result: Result) -> None:
         for line in getattr(self, self.format)(result):
@@ -34,7 +38,7 @@ class Printer:
     def assignments(self, names: list[str], rows: Iterable[Mapping[str, str]]) -> None:
         from aosolve.cli import text
 
-        if self.format == "csv" and self.header:
+        if self.format == "csv" and self.wants_header():
             self.out.line(csv_line(names))
         for states in rows:
             if self.format == "json":
@@ -67,18 +71,21 @@ class Printer:
             "mpe": ["variable", "state"],
             "mmap": ["variable", "state"],
         }
-        if self.header and not self.printed:
+        if self.wants_header():
             yield csv_line([*head, *more.get(result.task, [])])
         for part in parts or [(None,) * len(more.get(result.task, []))]:
             yield csv_line([*head.values(), *part])
 
     def uai(self, result: Result) -> Iterator[str]:
-        if result.failure:
+        """Among several results, one that has no answer keeps its line, so that the others stay in their places."""
+        if result.failure and self.expected == 1:
             return
         if not self.printed:
             yield UAI_TASKS[result.task]
         words: list[Any] = [len(result.over)]
-        if result.marginals is not None:
+        if result.failure:
+            words = ["nan"]
+        elif result.marginals is not None:
             words += [word for shares in result.marginals.values() for word in (len(shares), *shares.values())]
         elif (states := result.answer.assignment) is not None:
             words += [word for v in result.over for word in ((v, states[v]) if result.task == "mmap" else [states[v]])]

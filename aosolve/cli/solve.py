@@ -135,7 +135,7 @@ def sample(**parameters: Any) -> int:
     """
     with watched("sample", parameters) as (model, watch, printer):
         evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "sample")
-        settings = inputs.options_of(parameters) | {"on_progress": watch.on_progress}
+        settings = inputs.options_of(parameters, model.variables) | {"on_progress": watch.on_progress}
         blocks = sample_blocks(model, parameters["samples"], evidence, settings)
         first = next(blocks)
         watch.quieten()
@@ -164,7 +164,7 @@ def solutions(**parameters: Any) -> int:
     """
     with watched("solutions", parameters) as (model, _, printer):
         evidence = inputs.only(inputs.evidence_of(parameters, model.variables), "solutions")
-        settings = inputs.options_of(parameters) | {"on_progress": lambda *_: printer.flush()}
+        settings = inputs.options_of(parameters, model.variables) | {"on_progress": lambda *_: printer.flush()}
         found = model.solutions(parameters["most"], evidence, **settings)
         printer.assignments([model.variables.name(v) for v in model.network.reported], found)
     return 0
@@ -198,7 +198,8 @@ def answer(task: str, parameters: Parameters) -> int:
     status = 0
     with watched(task, parameters) as (model, watch, printer):
         batch = inputs.evidence_of(parameters, model.variables)
-        settings = inputs.options_of(parameters) | {"on_progress": watch.on_progress}
+        settings = inputs.options_of(parameters, model.variables) | {"on_progress": watch.on_progress}
+        printer.expected = len(batch)
         for result in model.ask_each(question_of(task, parameters, model), batch, **settings):
             watch.quieten()
             if not printer.printed:
@@ -209,7 +210,7 @@ def answer(task: str, parameters: Parameters) -> int:
             if result.failure:
                 status = result.failure.exit_status
                 if printer.format != "text" or parameters["output"]:
-                    note(str(result.failure))
+                    note(f"evidence {printer.printed - 1}: " * (len(batch) > 1) + str(result.failure))
             if result.status in ("time_limit", "interrupted"):
                 break
     return status

@@ -49,7 +49,10 @@ def info(**parameters: Any) -> None:
     paths = inputs.paths_of(parameters)
     with destination(parameters["output"], paths) as out, stoppable(parameters, out):
         model = inputs.model_of(parameters)
-        evidence, settings = inputs.evidence_of(parameters, model.variables)[0], inputs.options_of(parameters)
+        evidence, settings = (
+            inputs.evidence_of(parameters, model.variables)[0],
+            inputs.options_of(parameters, model.variables),
+        )
         if path := parameters["draw"]:
             from aosolve.pictures.drawing import render
 

@@ -1,7 +1,10 @@
 """While a command works: signals and the time limit stop it wherever it is, and a terminal shows its progress."""
 
+import atexit
+import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 from aosolve.engine import Progress, Run
@@ -10,6 +13,15 @@ from aosolve.queries.asking import Deadline
 
 TICK_SECONDS = 0.1
 QUIET_SECONDS = 1.0  # a shorter run shows no progress, and does not pay for importing rich
+
+
+def end_as_interrupted() -> None:
+    """After Ctrl-C at a terminal, die of the signal. The shell still says 130, but only so does it leave its loop."""
+    with suppress(OSError):
+        if os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp():
+            sys.stdout.flush()
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
 
 
 class Watch:
@@ -24,7 +36,8 @@ class Watch:
         self.run = Run()  # the latest that has made progress
 
     def __enter__(self) -> "Watch":
-        handlers = {signal.SIGINT: self.interrupt, signal.SIGTERM: self.interrupt, signal.SIGALRM: self.tick}
+        handlers: dict[int, Any] = dict.fromkeys([signal.SIGINT, signal.SIGTERM], self.interrupt)
+        handlers[signal.SIGALRM] = self.tick
         self.previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
         if self.deadline.seconds:
             signal.setitimer(signal.ITIMER_REAL, TICK_SECONDS, TICK_SECONDS)
@@ -36,8 +49,10 @@ class Watch:
         for number, handler in self.previous.items():
             signal.signal(number, handler)
 
-    def interrupt(self, *_: object) -> None:
+    def interrupt(self, number: int, _: object) -> None:
         self.stopping = True
+        if number == signal.SIGINT:
+            atexit.register(end_as_interrupted)
         raise Stopped("interrupted", "interrupted")
 
     def tick(self, *_: object) -> None:

@@ -1,7 +1,6 @@
 """A warm process that answers one run after another, and its keeper, who turns a hang or a crash into a row."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -82,7 +81,7 @@ class Keeper:
                     status, message = "interrupted", "interrupted"
                 elif time.monotonic() > deadline:
                     status, message = "time_limit", f"killed past the time limit of {limit:g} s"
-                elif _resident_bytes(self.process.pid) > job.row["memory"]:
+                elif machine.resident_bytes(self.process.pid) > job.row["memory"]:
                     status, message = "memory_limit", "killed at the memory limit"
         except (EOFError, OSError):
             code = self.process.wait()
@@ -93,12 +92,6 @@ class Keeper:
         self.stop()
         seconds = limit if status == "time_limit" else round(time.monotonic() - start, 6)
         return {"status": status, "seconds": seconds, "message": message}
-
-
-def _resident_bytes(pid: int) -> int:
-    with suppress(OSError), open(f"/proc/{pid}/statm") as file:
-        return int(file.read().split()[1]) * resource.getpagesize()
-    return 0
 
 
 class Worker:

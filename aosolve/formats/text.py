@@ -7,7 +7,7 @@ import re
 import sys
 import zlib
 from collections.abc import Sequence
-from typing import BinaryIO, TypeAlias
+from typing import TypeAlias, cast
 
 from aosolve.errors import InputError
 from aosolve.formats.limits import FREE_EXPANSION, MOST_BYTES, MOST_EXPANSION
@@ -35,7 +35,7 @@ class Source:
         name = "standard input" if path == "-" else path
         try:
             if path == "-":
-                data = _read_at_most(sys.stdin.buffer, MOST_BYTES, name)
+                data = _read_at_most(cast(io.BufferedIOBase, sys.stdin.buffer), MOST_BYTES, name)
             else:
                 with open(path, "rb") as stream:
                     data = _read_at_most(stream, MOST_BYTES, name)
@@ -96,9 +96,9 @@ def split_suffix(path: Path) -> tuple[str, str]:
     return stem, suffix.lower()
 
 
-def _read_at_most(stream: BinaryIO, most_bytes: int, name: str) -> bytes:
+def _read_at_most(stream: io.BufferedIOBase, most_bytes: int, name: str) -> bytes:
     chunks, size = [], 0
-    while chunk := stream.read(CHUNK_BYTES):
+    while chunk := stream.read1(CHUNK_BYTES):  # `read` would wait out a stalled pipe, deaf to a signal
         chunks.append(chunk)
         size += len(chunk)
         if size > most_bytes:

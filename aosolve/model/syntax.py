@@ -35,6 +35,12 @@ _HINTS = {
     '"': "the quote is never closed",
     "'": "the quote is never closed",
 }
+_SYNTAX_HINTS = {
+    r"<=?-?>": "write == for an equivalence, and != for a difference",
+    "->": "write implies(a, b)",
+    r"\b(AND|OR|NOT|IN|And|Or|Not)\b": "write and, or, not and in with small letters",
+    r"\sis\s": "write == to compare",
+}
 # Python nests a sum to the left, and gives up at some thousand terms. It keeps a chain of comparisons flat, and
 # they are next in precedence, so the signs of a sum travel as the two comparisons that the language does not have.
 _SIGNS = {"+": "is +", "-": "is not +"}
@@ -56,6 +62,7 @@ def parse(text: str, caret_is_power: bool = False) -> ast.expr:
         cause = f"it is nested more than {MAX_NESTING} deep"
     except SyntaxError as error:
         cause = re.sub(r"\. (Perhaps|Maybe).*", "", error.msg) if skeleton else "it is empty"
+        cause = next((hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, text)), cause)
     raise InputError(f"cannot read {excerpt(text)}: {cause}")
 
 

@@ -1,4 +1,5 @@
 import csv
+import fcntl
 import gzip
 import itertools
 import json
@@ -6,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import termios
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import click
 import pytest
 
 from aosolve.cli.main import program, run
+from aosolve.cli.output import destination
 
 INSTANCES = Path(__file__).parents[2] / "instances"
 NET, QUERY, BIF = (str(INSTANCES / f"sprinkler.{suffix}") for suffix in ("uai", "cnf", "bif"))
@@ -56,6 +59,16 @@ def test_a_loop_that_appends_csv_gets_one_header(call, tmp_path):
     rows = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))
     assert [row["algorithm"] for row in rows] == ["auto", "be", "ao-fc", "auto"]
     assert len({round(float(row["value"]), 12) for row in rows}) == 1
+
+
+def test_runs_that_overlap_share_one_csv_file(call, tmp_path):
+    path = str(tmp_path / "runs.csv")
+    with pytest.raises(LookupError), destination(path, append=True):
+        with destination(path, append=True) as slower:
+            call("cpe", NET, "-o", path)
+        raise LookupError("the run that made the file fails")
+    assert slower.is_continued
+    assert len(Path(path).read_text().splitlines()) == 2
 
 
 def test_output_never_costs_a_file(call, tmp_path):
@@ -180,6 +193,8 @@ def test_the_outputs_suffix_gives_its_format_and_compression(call, tmp_path, suf
         (["cpe", NET, "-e", ""], "name is empty"),
         (["cpe", NET, "--time-limit", "nan"], "above 0"),
         (["mar", BIF, "--likelihood", "Rain=1e-400,1"], "too small"),
+        (["cpe", BIF, "-w", "Rain -> Wet"], "write implies(a, b)"),
+        (["cpe", BIF, "-w", "Rain AND Wet"], "small letters"),
         (["cpe", QUERY, NET], "must be the first file"),
         (["info", NET, "--picture", "tree"], "--draw"),
         (["info", NET, "--task", "mpe", "--bounds"], "not on a best assignment"),
@@ -243,3 +258,37 @@ def test_a_small_run_imports_nothing_heavy():
         "matplotlib",
         "distributed",
     }
+
+
+def test_an_order_from_a_pipe_serves_every_set_of_evidence(tmp_path):
+    (evidence := tmp_path / "three.evid").write_text("3\n1 0 1\n1 0 0\n1 1 0\n")
+    command = [*PROGRAM, "mpe", NET, "-w", "x0", "-e", evidence, "--order", "-", "--format", "uai"]
+    printed = subprocess.run(command, input="6\n0 1 2 3 4 5\n", capture_output=True, text=True)
+    assert [line[:3] for line in printed.stdout.splitlines()] == ["MPE", "6 1", "nan", "6 1"]
+    assert printed.returncode == 4 and "evidence 1: " in printed.stderr
+
+
+def test_closed_standard_streams_are_empty_ones():
+    printed = subprocess.run(["sh", "-c", '"$@" <&- >&-', "sh", *PROGRAM, "pr", "-"], stderr=subprocess.PIPE, text=True)
+    assert printed.returncode == 2 and "standard input: it is empty" in printed.stderr
+
+
+def test_ctrl_c_at_a_terminal_ends_the_program_by_the_signal():
+    """That is what makes a shell leave its loop."""
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(
+        [*PROGRAM, "pr", "-", "--format", "json"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+    ) as process:
+        process.stdin.write(b" " * (1 << 20))
+        process.stdin.flush()
+        os.write(keyboard, b"\x03")
+        process.wait(30)
+        assert json.loads(process.stdout.read())["status"] == "interrupted"
+    os.close(keyboard)
+    os.close(terminal)
+    assert process.returncode == -signal.SIGINT
