@@ -1,5 +1,7 @@
+import formulas
 import numpy as np
 import pytest
+from formulas import Cnf
 
 from aosolve.engine import Query, Run, Settings, Task, finish
 from aosolve.learn import nogoods
@@ -7,9 +9,6 @@ from aosolve.learn.counter import Counter
 from aosolve.learn.formula import Formula
 from aosolve.learn.guide import Guide
 from aosolve.learn.tuning import Tuning
-
-import formulas
-from formulas import Cnf
 
 
 @pytest.mark.parametrize("guard", [1, -1])
