@@ -177,6 +177,4 @@ def with_children(network: Network, parameters: Parameters) -> Network:
             out.line(" ".join([str(len(children)), *(f"{child} 1" for child in children)]))
     else:
         note(f"note: observe the last {len(children):,} variables at 1; --evidence-output writes that evidence")
-    if (links := auxiliary.variables.sizes[len(network.variables) : len(auxiliary.variables) - len(children)]).size:
-        note(f"note: {len(links):,} uniform roots link the parts of wide constraints; they scale pr, but no posterior")
     return auxiliary

@@ -132,6 +132,24 @@ def test_proposition_1_the_auxiliary_network_has_the_same_distribution(seed):
     assert observed == found and float(sum(joint.values())) == pytest.approx(1)
 
 
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        " or ".join(f"v{k} == 1" for k in range(24)),
+        " or ".join(f"(v{k} == 1 and v{k + 1} != 2)" for k in range(20)),
+        " + ".join(f"{k + 1} * v{k}" for k in range(12)) + " <= 60",
+        f"exactly(3, {', '.join(f'v{k} == 0' for k in range(9))}) or v1 * v2 * v3 * v4 * v5 > max(v6, v7, v8, v9, v10)",
+    ],
+)
+def test_the_evidence_of_the_auxiliary_network_has_the_probability_of_a_wide_constraint(constraint):
+    names = [f"v{k}" for k in range(24)]
+    model = aosolve.belief_network(dict.fromkeys(names, 3), [([v], [0.6, 0.1, 0.3]) for v in names]).where(constraint)
+    auxiliary, children = auxiliary_network(model.network)
+    assert len(auxiliary.variables) > len(names) + len(children)
+    observed = aosolve.Model(auxiliary).pr({auxiliary.name(child): 1 for child in children})
+    assert float(observed.value) == pytest.approx(float(model.cpe().value))
+
+
 @given(seeds)
 def test_corollary_1_extracted_constraints_change_nothing(seed):
     problem = random_model(seed, zeros=0.5, constraints=0)[0].network.problem
