@@ -14,7 +14,7 @@ from aosolve.plan.ordering import find_order, postpone
 from aosolve.plan.pseudo_tree import PseudoTree, pseudo_tree
 
 STRICT = 1e7  # a weight at which the decomposition overrules the other scores
-ORDERING_SECONDS = 0.002  # further tries at an order hardly speed up the search
+ORDERING_SECONDS = 0.01  # further tries at an order hardly speed up the search
 SECONDS_PER_LITERAL = 3e-8  # to build one pseudo tree
 
 
