@@ -33,6 +33,10 @@ class Listed(click.ParamType):
             self.fail("the list is empty", param, ctx)
         return [self.item.convert(text, param, ctx) for text in texts]
 
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        done, comma, last = incomplete.rpartition(",")
+        return [type(item)(done + comma + item.value) for item in self.item.shell_complete(ctx, param, last)]
+
 
 def one_of(*names: str) -> Listed:
     return Listed(click.Choice(names, case_sensitive=False))
@@ -97,7 +101,7 @@ def read_config(ctx: click.Context, _: click.Parameter, path: str | None) -> Non
 
 
 @click.command()
-@click.argument("instances", nargs=-1, required=True)
+@click.argument("instances", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option(
     "--config",
     type=options.FILE,

@@ -18,6 +18,7 @@ from aosolve.experiments.generators import generate
 from aosolve.experiments.instances import Contents, Instance, load
 from aosolve.experiments.results import Row
 from aosolve.jit.clock import CLOCK
+from aosolve.model.network import Network
 from aosolve.queries import machine
 from aosolve.queries.evidence import Evidence
 from aosolve.queries.model import Model
@@ -95,26 +96,26 @@ class Keeper:
 
 
 class Worker:
-    """Jobs come grouped by instance, so the last one is kept."""
+    """Jobs come grouped by instance, so the last one is kept. Nothing else is: a run must not gain from another."""
 
     def __init__(self) -> None:
         self.key: object = None
-        self.loaded: tuple[Model, Evidence]
+        self.loaded: tuple[Network, Evidence]
 
     def answer(self, job: Job) -> Row:
         row = job.row
         if self.key != (key := (row["instance"], row["digest"], row["colours"])):
             network, observed = load(job.instance, job.contents, row["colours"])
-            self.key, self.loaded = key, (Model(network), Evidence(tuple((v, (state,)) for v, state in observed)))
+            self.key, self.loaded = key, (network, Evidence(tuple((v, (state,)) for v, state in observed)))
         _warm_up(row["task"], row["algorithm"])
         with suppress(OSError), open("/proc/self/clear_refs", "wb", buffering=0) as file:
             file.write(b"5")  # the peak of memory starts again from here
         memory = max(int((1 - MEMORY_RESERVE) * row["memory"]) - machine.peak_memory_bytes(), 1)
         options = Options(algorithm=row["algorithm"], i_bound=row["i_bound"], space=row["space"], order=row["order"])
         options |= Options(backjump=row["backjump"], seed=row["seed"], time_limit=row["time_limit"])
-        model, evidence = self.loaded
-        result = model.ask(Question(row["task"]), evidence, **(options | Options(threads=1, memory=memory)))
-        return result.record() | ({"notes": model.network.notes} if model.network.notes else {})
+        network, evidence = self.loaded
+        result = Model(network).ask(Question(row["task"]), evidence, **(options | Options(threads=1, memory=memory)))
+        return result.record() | ({"notes": network.notes} if network.notes else {})
 
 
 @cache

@@ -239,8 +239,8 @@ class Model:
                 if divisor is not None:
                     self._total = self._total or asking.solve(divisor.problem, Query(Task.SUM), Run())
                     answer = tasks.divided(answer, self._total, bounded=not evidence.likelihoods)
-                elif self.network.kind is Kind.BELIEF and question.task in ("cpe", "pr") and not evidence.likelihoods:
-                    answer = tasks.divided(answer, Answer(ONE), bounded=True)
+                elif self.network.kind is Kind.BELIEF and question.task in ("cpe", "pr"):  # whose total is 1
+                    answer = tasks.divided(answer, Answer(ONE), bounded=not evidence.likelihoods)
                 tasks.require_possible(question, answer)
                 result.answer = answer
             if isinstance(result.failure, Stopped):  # which has ended the iterator

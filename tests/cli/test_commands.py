@@ -235,13 +235,22 @@ def test_each_help_has_an_example(command):
     assert "Example" in command.help and f" {command.name} " in command.help
 
 
-def test_shell_completion():
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("cpe -a ao-r", "plain,ao-rfc"), ("sweep -a be,ao-r", "plain,be,ao-rfc"), ("sweep --retry in", "file,in")],
+)
+def test_shell_completion(words, offered):
     environment = os.environ | {
         "_AOSOLVE_COMPLETE": "bash_complete",
-        "COMP_WORDS": "aosolve cpe -a ao-r",
+        "COMP_WORDS": f"aosolve {words}",
         "COMP_CWORD": "3",
     }
-    assert subprocess.run(PROGRAM, env=environment, capture_output=True, text=True).stdout == "plain,ao-rfc\n"
+    assert subprocess.run(PROGRAM, env=environment, capture_output=True, text=True).stdout == f"{offered}\n"
+
+
+def test_each_run_of_a_sweep_starts_afresh(call, tmp_path):
+    call("sweep", f"{NET}+{QUERY}", "-i", "0,1,2,3", "-j", 1, "-o", path := tmp_path / "runs.jsonl")
+    assert [json.loads(line)["method"] for line in path.read_text().splitlines()] == ["search"] * 4
 
 
 def test_a_small_run_imports_nothing_heavy():
