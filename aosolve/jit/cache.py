@@ -7,6 +7,7 @@ which adds some 30 ms to every run.
 import ctypes
 import marshal
 import os
+import stat
 import sys
 from _thread import RLock
 from collections.abc import Callable, Iterator
@@ -32,8 +33,19 @@ def address(kernel: Kernel) -> int:
 
 
 def folder() -> str:
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.abspath(os.environ.get("AOSOLVE_CACHE") or os.path.join(user_cache, "aosolve"))
+    """The one that is asked for; else the user's cache; else, for a user with no home, a private temporary one."""
+    if asked := os.environ.get("AOSOLVE_CACHE"):
+        return os.path.abspath(asked)
+    usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "aosolve")
+    spare = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"aosolve-{os.getuid()}")
+    for path in (usual, spare):
+        with suppress(OSError):
+            os.makedirs(path, mode=0o700, exist_ok=True)
+            status = os.lstat(path)  # machine code is loaded from it, so in a shared place it must be ours alone
+            is_private = (status.st_uid, status.st_mode) == (os.getuid(), stat.S_IFDIR | 0o700)
+            if os.access(path, os.W_OK) and (path == usual or is_private):
+                return os.path.abspath(path)
+    return os.path.abspath(usual)
 
 
 def sources(directory: str = PACKAGE) -> Iterator[os.DirEntry[str]]:
@@ -60,7 +72,7 @@ def finder() -> Finder:
             with suppress(OSError):  # where nothing is writable, every run compiles for itself
                 import fcntl
 
-                os.makedirs(folder(), mode=0o700, exist_ok=True)
+                os.makedirs(os.path.dirname(stem), mode=0o700, exist_ok=True)
                 fcntl.flock(stack.enter_context(open(installation + ".lock", "w")), fcntl.LOCK_EX)
             objects = stored(stem) or build(stem)
     if found := shared_library(stem):

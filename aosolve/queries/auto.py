@@ -13,7 +13,7 @@ from aosolve.simplify.reduction import Reduction, reordered, unchanged
 TINY_BITS, TINY_SECONDS = 32, 0.003
 FIRST_LOOK_SECONDS = 0.03  # for an engine that often finishes before anything slower to start could help
 DEEPENING_SECONDS = 1.0
-WORTH_A_RESTART = 0.9  # the share of a formula's variables that deepening may leave
+WORTH_A_RESTART = 0.8  # the share of a formula's variables that deepening may leave
 
 ENGINES = {
     "search": "search.tuned",
@@ -95,7 +95,7 @@ class Portfolio(Race):
         formula = simplified.apply(encode)
         formula = formula.then((yield from preprocess(formula.problem, formula.query, self.settings)))
         first = self.enter_counters(formula, share, memory)
-        deepening = Contender("preprocess", lambda _: self.deepen(formula, first, memory), 5 * share)
+        deepening = Contender("preprocess", lambda _: self.deepen(formula, first, memory), 2.5 * share)
         self.enter(deepening, FIRST_LOOK_SECONDS / share)
 
     def deepen(self, formula: Reduction, counters: list[Contender], memory: float) -> Steps[None]:

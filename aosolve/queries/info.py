@@ -55,10 +55,11 @@ def forecast(problem: Problem, query: Query, settings: Settings) -> Steps[dict[s
             seconds, peak_bytes = plan.seconds, int(plan.peak_bytes)
     except Stopped as stop:
         stop.raise_if_final()
-    names = dict.fromkeys(each.name.replace("preprocess", "learning") for each in portfolio.field)
+    engines = [each for each in portfolio.field if each.name != "simplify"]
+    names = dict.fromkeys(each.name.replace("preprocess", "learning") for each in engines)
     if auto.is_tiny(reduction.problem, query):
         method = "search"
-    elif len(names) == 1 or (portfolio.field[0] is planned[0] and seconds is not None and seconds < CERTAIN_SECONDS):
+    elif len(names) == 1 or (engines[0] is planned[0] and seconds is not None and seconds < CERTAIN_SECONDS):
         method = "elimination"
     else:
         method = f"a race between {', '.join(names)}"

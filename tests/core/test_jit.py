@@ -40,3 +40,12 @@ def test_first_runs_started_together_share_one_build(tmp_path, linker):
     assert [run.communicate()[0].splitlines()[-1] for run in runs] == ["c s exact arb int 6"] * 4
     assert len(list(tmp_path.glob("*.so"))) == (linker and bool(shutil.which("cc")))
     assert subprocess.run(COUNT, env=environment, capture_output=True, check=True).stderr == b""
+
+
+def test_a_user_with_no_home_gets_a_temporary_folder_only_if_it_is_private(tmp_path, monkeypatch):
+    monkeypatch.delenv("AOSOLVE_CACHE", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert Path(cache.folder()) == (spare := tmp_path / f"aosolve-{os.getuid()}")
+    spare.chmod(0o777)
+    assert Path(cache.folder()) != spare
