@@ -79,10 +79,6 @@ class Source:
         return Source(self.name, re.sub(pattern, blank, self.data[:cut]) + self.data[cut:])
 
 
-def read_bytes(path: Path) -> bytes:
-    return Source.open(path).data
-
-
 def read_text(path: Path) -> str:
     source = Source.open(path)
     return source.decode(0, len(source.data))
