@@ -18,7 +18,8 @@ BOWS = (0, 0.25, -0.25, 0.45, -0.45, 0.7, -0.7)
 STYLE = """
 text { font: 13px sans-serif; text-anchor: middle; fill: #1c2530 }
 ellipse, rect, circle { stroke: #1c2530; stroke-width: 1.2 }
-ellipse { fill: #e7effa } rect { fill: #fdf3dc } circle { fill: #b3261e; stroke: none } .page { fill: white; stroke: none }
+ellipse { fill: #e7effa } rect { fill: #fdf3dc } circle { fill: #b3261e; stroke: none }
+.page { fill: white; stroke: none }
 path { fill: none; stroke: #1c2530; stroke-width: 1.2 } marker path { fill: #1c2530; stroke: none }
 .arrow { marker-end: url(#head) } .constraint { stroke: #b3261e; stroke-dasharray: 6 4 }
 .backarc { stroke: #7b8794; stroke-dasharray: 2 3 } .faded { opacity: 0.35 }
