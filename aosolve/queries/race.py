@@ -44,6 +44,7 @@ class Race:
         self.field: list[Contender] = []
         self.now = self.spent = 0.0
         self.best: Answer | None = None
+        self.last_stop: Stopped | None = None
 
     def enter(self, contender: Contender, delay: float = 0.0) -> Contender:
         """`delay` is the work that one with a full share may do first, since starting has a cost too."""
@@ -85,25 +86,29 @@ class Race:
             self.withdraw(*self.field)
 
     def advance(self, leader: Contender) -> Progress | Answer:
-        """One slice. A contender that meets a limit of its own drops out, unless it is the last."""
+        """One slice. A contender that meets a limit of its own drops out. If none is left, that stops the race."""
         self.now, share = leader.turn, self.share(leader)
         try:
             with self.run.phase(leader.name):
                 progress = next(leader.steps)
         except StopIteration as end:
             self.withdraw(leader)
-            return Progress(0.0) if end.value is None else end.value
+            return self.carry_on() if end.value is None else end.value
         except Stopped as stop:
             stop.raise_if_final()
-            if len(self.field) == 1:
-                raise
             self.withdraw(leader)
-            return Progress(0.0)
+            self.last_stop = stop
+            return self.carry_on()
         self.spent += progress.work
         leader.spent += progress.work
         leader.turn += progress.work / share
         leader.done = leader.done if progress.done is None else progress.done
         return progress
+
+    def carry_on(self) -> Progress:
+        if not self.field and self.last_stop:
+            raise self.last_stop
+        return Progress(0.0)
 
 
 def _merged(known: Answer | None, new: Answer) -> Answer:

@@ -50,7 +50,7 @@ def steady(seconds, answer, estimates=False):
             yield Progress(0.001, k / (1000 * seconds) if estimates else None)
         if isinstance(answer, Stopped):
             raise answer
-        return Answer(solutions=answer)
+        return answer and Answer(solutions=answer)
 
     return start
 
@@ -72,6 +72,8 @@ def test_a_contender_out_of_memory_drops_out_unless_it_is_the_last():
     assert outcome(steady(0.01, full), steady(0.1, 7))[0] == 7
     with pytest.raises(Stopped, match="full"):
         outcome(steady(0.01, full), steady(0.1, full))
+    with pytest.raises(Stopped, match="full"):
+        outcome(steady(0.01, full), steady(0.1, None))
 
 
 def test_the_best_assignment_and_the_tightest_bound_are_merged():
