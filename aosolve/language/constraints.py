@@ -137,8 +137,16 @@ class Constraints:
                     link = guarded(("between", number(left), *self._range(right)))
                 links.append(link if isinstance(operator, ast.Eq | ast.In) else _denied(link, [*read.values()]))
             else:
+                self._require_order(left, right)
                 links.append(guarded((COMPARISONS[type(operator)], number(left), number(right))))
         return links[0] if len(links) == 1 else ("and", *links)
+
+    def _require_order(self, left: ast.expr, right: ast.expr) -> None:
+        for subject, other in ((left, right), (right, left)):
+            v = self._variable(subject)
+            is_word = isinstance(other, ast.Name) and other.id not in self.variables.index
+            if v is not None and is_word and self._state(v, other) is not None:
+                raise InputError(f"the states of {self.variables.name(v)} have no order; use ==, != or in")
 
     def _equal_states(self, left: ast.expr, right: ast.expr) -> Expression | None:
         """The equality of a variable with a state, or with a variable, where it goes by the names of states."""

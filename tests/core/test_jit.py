@@ -46,6 +46,7 @@ def test_a_user_with_no_home_gets_a_temporary_folder_only_if_it_is_private(tmp_p
     monkeypatch.delenv("AOSOLVE_CACHE", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    assert Path(cache.folder()) == (spare := tmp_path / f"aosolve-{os.getuid()}")
+    spare = tmp_path / f"aosolve-{os.getuid()}"
+    assert Path(cache.folder()) == spare
     spare.chmod(0o777)
     assert Path(cache.folder()) != spare

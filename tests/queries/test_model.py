@@ -185,6 +185,7 @@ def test_a_limit_is_a_status_and_leaves_no_value():
         (lambda: sprinkler().mar({"Rain": "maybe"}), "its states are no, yes"),
         (lambda: sprinkler().mar(likelihood={"Rain": [1, -1]}), "not negative"),
         (lambda: sprinkler().pr(algorithm="ao-fx"), "did you mean"),
+        (lambda: sprinkler().where("Rain > no"), "have no order"),
         (lambda: sprinkler().pr(memory="lots"), "500M"),
         (lambda: sprinkler().pr(time_limit=-1), "above 0"),
         (lambda: sprinkler().pr(likelihood={"Rain": {"yes": 1}}), "list of numbers"),
