@@ -109,7 +109,7 @@ class Describer:
             return (body[0]._replace(weight=ONE),)
         # Constants that fall short of 1 are what is left of a row whose other terms could not be reached.
         total = add(*(part.weight for part in body))
-        return () if not total.free and sign(total - (1 - Fraction(1, 10**9))) != 1 else tuple(body)
+        return tuple(body) if total.free or sign(total - (1 - Fraction(1, 10**9))) in (0, 1) else ()
 
     def _name_shared(self, x: str, roots: list[Expr]) -> None:
         uses: Counter[Expr] = Counter()

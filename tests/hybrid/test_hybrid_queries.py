@@ -101,7 +101,7 @@ def test_three_nested_integrals_match_a_fixed_rule():
     for _ in range(4):
         mass = mass @ np.exp(-((x - 1 / (1 + np.exp(-x[:, None]))) ** 2) / 2)
     found = model(**nodes, A=coin("logistic(X4)")).posterior({"A": "yes"}).weight
-    assert float(found) == close(mass @ (1 / (1 + np.exp(-x))) / mass.sum(), 1e-10)
+    assert float(found) == close(mass @ (1 / (1 + np.exp(-x))) / mass.sum(), 1e-12)
 
 
 def test_a_narrow_likelihood_is_found_and_labelled():

@@ -9,7 +9,7 @@ import numpy as np
 
 from aosolve.arrays import F64, I64
 from aosolve.hybrid.algebra import logarithms, quadrature
-from aosolve.hybrid.algebra.expressions import Expr, Rational, unsigned, walk
+from aosolve.hybrid.algebra.expressions import Expr, Rational, summands, unsigned, walk
 from aosolve.hybrid.algebra.interpolation import WORTHWHILE, interpolate
 from aosolve.hybrid.algebra.landmarks import (
     LEVELS,
@@ -22,7 +22,7 @@ from aosolve.hybrid.algebra.landmarks import (
     moderate,
     scanning_grid,
 )
-from aosolve.hybrid.algebra.logarithms import LOG_SQRT_2PI, Logged
+from aosolve.hybrid.algebra.logarithms import EPSILON, LOG_SQRT_2PI, Logged
 from aosolve.hybrid.algebra.quadrature import Cuts
 from aosolve.hybrid.errors import Refusal
 
@@ -81,14 +81,20 @@ class Points:
             case "product":
                 return logarithms.product([(self.logged(base), float(q)) for base, q in e.pairs()])
             case "exp":
-                return Logged.positive(self.value(e.args[0]))
+                size = sum(np.abs(_float(q) * self.value(term)) for term, q in summands(e.args[0]))
+                exponent = self.value(e.args[0])  # what cancels in it is lost from the result
+                return Logged(exponent, np.array(1.0), EPSILON * (1 + 2 * np.fmax(size - np.abs(exponent), 0)))
             case "logistic":
                 return Logged.positive(-np.logaddexp(0, -self.value(e.args[0])))
             case "phi":
                 return Logged.positive(logarithms.log_phi(self.value(e.args[0])))
             case "gauss":
                 u, variance = map(self.value, e.args)
-                return Logged.positive(-u * u / (2 * variance) - (np.log(variance) / 2 + LOG_SQRT_2PI))
+                square, log_variance = u * u / variance, np.log(variance)
+                if (beyond := np.abs(log_variance) > 700).any():  # the variance has left the range of floats
+                    log_variance = np.where(beyond, self.logged(e.args[1]).log, log_variance)
+                    square = np.where(beyond, np.exp(2 * self.logged(e.args[0]).log - log_variance), square)
+                return Logged.positive(-square / 2 - (log_variance / 2 + LOG_SQRT_2PI))
             case "abs":
                 inner = self.logged(e.args[0])
                 return inner._replace(sign=np.abs(inner.sign))

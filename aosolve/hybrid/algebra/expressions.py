@@ -9,15 +9,16 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeAlias
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from aosolve.errors import InputError
 from aosolve.hybrid.errors import require_few
 
 Rational: TypeAlias = Fraction | int
 MAX_BITS = 8000  # of a power that is multiplied out
+MAX_EXACT_BITS = 100_000
 MAX_SIZE = 100_000
 
 
@@ -75,18 +76,23 @@ class Expr:
         return show(self)
 
 
-_known: WeakValueDictionary[object, Expr] = WeakValueDictionary()
+# Not a WeakValueDictionary: its callback is Python code, which would swallow a time limit or a Ctrl-C raised within it.
+_known: dict[object, ref[Expr]] = {}
 _serial = itertools.count()
 
 
 def _node(op: str, args: tuple[Expr, ...] = (), numbers: tuple[Rational, ...] = (), name: str = "") -> Expr:
     ratios = tuple(q.as_integer_ratio() for q in numbers)
     key = op, args, ratios, name
-    found = _known.get(key)
+    found = entry() if (entry := _known.get(key)) else None
     if found is None:
-        found = _known[key] = Expr(op, args, tuple(q if d > 1 else n for q, (n, d) in zip(numbers, ratios)), name)
+        require_few(
+            max(((abs(n) | d).bit_length() for n, d in ratios), default=0), "bits in one number", MAX_EXACT_BITS
+        )
+        found = Expr(op, args, tuple(q if d > 1 else n for q, (n, d) in zip(numbers, ratios)), name)
         signs = tuple(n < 0 for n, _ in ratios)  # hash(-1) == hash(-2)
         found.rank = hash((zlib.crc32((op + name).encode()), tuple(arg.rank for arg in args), ratios, signs))
+        _known[key] = ref(found, partial(_known.pop, key))
     return found
 
 

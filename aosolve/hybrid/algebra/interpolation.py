@@ -12,8 +12,9 @@ RUN = 256  # neighbouring points that share one polynomial
 WORTHWHILE = 8 * RUN
 TOLERANCE = 1e-11
 
-_ANGLES = np.pi * (np.arange(DEGREE) + 0.5) / DEGREE
-_TO_COEFFICIENTS = np.cos(np.outer(_ANGLES, np.arange(DEGREE))) * np.where(np.arange(DEGREE), 2, 1) / DEGREE
+# The nodes include both ends: a run that reaches far into a flat tail has all its features at one of them.
+_NODES = np.cos(np.linspace(0, np.pi, DEGREE))
+_TO_COEFFICIENTS = np.linalg.inv(np.cos(np.outer(np.arange(DEGREE), np.arccos(_NODES))))
 
 
 def interpolate(function: Callable[[F64], Logged], x: F64) -> Logged:
@@ -24,10 +25,11 @@ def interpolate(function: Callable[[F64], Logged], x: F64) -> Logged:
     x, repeats = np.unique(x, return_inverse=True)
     runs = x[: len(x) // RUN * RUN].reshape(-1, RUN)
     middle, half = (runs[:, -1:] + runs[:, :1]) / 2, (runs[:, -1:] - runs[:, :1]) / 2
-    logs, signs, errors = (part.reshape(-1, DEGREE) for part in function((middle + half * np.cos(_ANGLES)).ravel()))
+    nodes = runs[:, :1] * (1 - _NODES) / 2 + runs[:, -1:] * (1 + _NODES) / 2
+    logs, signs, errors = (part.reshape(-1, DEGREE) for part in function(nodes.ravel()))
     series = logs @ _TO_COEFFICIENTS
     rest = np.abs(series[:, -4:]).sum(axis=1)
-    smooth = (rest < TOLERANCE * (1 + np.abs(series[:, 0]) / 100)) & (signs == 1).all(axis=1)
+    smooth = (rest < TOLERANCE * (1 + np.abs(logs).min(axis=1) / 100)) & (signs == 1).all(axis=1)
     found, known = Logged(np.empty(len(x)), np.ones(len(x)), np.empty(len(x))), np.zeros(len(x), bool)
     places = np.arange(runs.size).reshape(runs.shape)[smooth]
     within = ((runs - middle) / half)[smooth]

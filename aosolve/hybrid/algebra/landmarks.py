@@ -15,7 +15,10 @@ from aosolve.hybrid.algebra.expressions import (
     ZERO,
     Expr,
     bind,
+    exp,
+    factors,
     fresh,
+    log,
     never_negative,
     substitute,
     unbind,
@@ -60,6 +63,7 @@ def landmarks(body: Expr, x: str, outer: frozenset[str]) -> Landmarks:
             continue
         bases = [base for base, q in node.pairs() if node.op == "product" and (q < 0 or q % 1) and x in base.free]
         poles = [base for base in (node.args if node.op == "log" else bases) if moderate(base)]
+        arguments.update((("abs", v), ONE) for base in poles if base.op == "sum" for v in _squared(base, x))
         singular |= bool(poles) or node.op == "root"
         arguments.update((("pole", base.args[0] if base.op == "abs" else base), ONE) for base in poles)
         if node.op in LEVELS:
@@ -74,6 +78,11 @@ def landmarks(body: Expr, x: str, outer: frozenset[str]) -> Landmarks:
             smooth = not u.depth and all(node.op not in ("step", "lgamma") for node in walk(u / width))
             found.curved.append((kind, u / width, derivative(u / width, x) if smooth else None))
     return found
+
+
+def _squared(e: Expr, x: str) -> list[Expr]:
+    """Each v of a sum such as 1 + v². Dividing by the sum makes a peak at v = 0, as in a Cauchy law."""
+    return [v for term in e.args for v, q in factors(term)[1] if q > 0 and q % 2 == 0 and x in v.free]
 
 
 @lru_cache(1024)
@@ -93,6 +102,9 @@ def from_singular_ends(e: Expr) -> Expr:
         return bind("integral", f, t, ZERO, length)
 
     if not poles(low) and not poles(high):
+        # Under a pole that is barely integrable, much of the mass lies below the smallest float.
+        if low is ZERO and -1 < dict(factors(body)[1]).get(t, 0) < -0.9:
+            return bind("integral", substitute(body, {t.name: exp(t)}) * exp(t), t, MINUS_INF, log(high))
         return e
     if low is MINUS_INF or high is INF:
         return from_end(low, 1, INF) if high is INF else from_end(high, -1, INF)

@@ -78,4 +78,4 @@ def log_phi(z: F64) -> F64:
 
 
 def log_gamma(z: F64) -> F64:
-    return np.where(z > 0, _elementwise(math.lgamma, np.clip(z, 1e-300, 1e300)), np.nan)
+    return np.select([z > 1e300, z > 0], [np.inf, _elementwise(math.lgamma, np.clip(z, 1e-300, 1e300))], np.nan)

@@ -25,6 +25,7 @@ from aosolve.hybrid.errors import require_few
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a text binds
 MAX_SIZE = 200_000
+MAX_WRITTEN_BITS = 3320  # the 1,000 digits that can be read back
 
 
 def show(e: Expr) -> str:
@@ -33,6 +34,7 @@ def show(e: Expr) -> str:
 
 def decimal(q: Rational) -> str | None:
     """The number in decimals, if few of them are exact."""
+    require_few((abs(q.numerator) | q.denominator).bit_length(), "bits in one written number", MAX_WRITTEN_BITS)
     value = Decimal(q.numerator) / q.denominator
     if value != q or len(value.normalize().as_tuple().digits) > 15:
         return None

@@ -29,6 +29,7 @@ _NODES = np.array([*(-node for node in _HALF_NODES), 0, *_HALF_NODES[::-1]])
 _KRONROD = np.array([*_HALF_WEIGHTS, 0.149445554002916906, *_HALF_WEIGHTS[::-1]])
 _GAUSS = np.zeros(21)
 _GAUSS[1::2] = np.linalg.solve(np.vander(_NODES[1::2]).T, [(k % 2 == 0) * 2 / (k + 1) for k in range(9, -1, -1)])
+_ENDS = np.array([-1 + 1e-9, 1 - 1e-9])  # probes for a peak that lies between the last node and the end of a panel
 
 # The columns of a panel. It covers x = origin + scale·t for t from start to stop if `bend` is 0, and otherwise
 # x = origin + scale·exp(bend·sinh t), which runs out to infinity (bend 1) or in to a singular origin (bend -1).
@@ -106,10 +107,10 @@ def _adapt(integrand: Integrand, cuts: Cuts, tolerance: float) -> tuple[Logged, 
         owner = panels[:, _OWNER].astype(np.int64)
         top = np.full(count, -1e300)
         np.maximum.at(top, owner, found.log)
-        scaled = [column * np.exp(found.log - top[owner]) for column in found[1:]]
-        value, mass, error, noise, rim, undamped = (np.bincount(owner, column, count) for column in scaled)
+        scaled = [column * np.exp(found.log - top[owner]) for column in found[1:-1]]
+        value, mass, error, noise, rim = (np.bincount(owner, column, count) for column in scaled)
         if rounds_left == MAX_ROUNDS:  # only the first panels are wide enough to show the trend
-            diverges = undamped > 1e-9 * mass
+            diverges = np.bincount(owner, found.undamped > 1e-9 * found.mass, count) > 0
         sizes = np.bincount(owner, minlength=count)
         allowed = tolerance * mass + noise
         unfinished = (error > allowed) & (sizes < MAX_PANELS) & ~diverges
@@ -148,11 +149,11 @@ def _first_panels(cuts: Cuts) -> F64:
     return np.concatenate([panels, inner])
 
 
-def _place(panels: F64) -> tuple[F64, F64]:
+def _place(panels: F64, nodes: F64 = _NODES) -> tuple[F64, F64]:
     """The nodes, one row a panel, and the logarithms of dx/du for u in [-1, 1]."""
     origin, scale, bend, start, stop = (panels[:, k, None] for k in (_ORIGIN, _SCALE, _BEND, _START, _STOP))
-    t = (start + stop) / 2 + (stop - start) / 2 * _NODES
-    log_slope = np.log(np.abs(scale) * (stop - start) / 2) + np.zeros(len(_NODES))
+    t = (start + stop) / 2 + (stop - start) / 2 * nodes
+    log_slope = np.log(np.abs(scale) * (stop - start) / 2) + np.zeros(len(nodes))
     bent = panels[:, _BEND] != 0
     exponent = bend[bent] * np.sinh(t[bent])
     log_slope[bent] += exponent + np.log(np.cosh(t[bent]))
@@ -161,23 +162,40 @@ def _place(panels: F64) -> tuple[F64, F64]:
 
 
 def _estimate(integrand: Integrand, panels: F64) -> _Estimates:
-    x, log_slope = _place(panels)
-    owner = np.repeat(panels[:, _OWNER].astype(np.int64), len(_NODES))
+    x, log_slope = _place(panels, np.concatenate([_NODES, _ENDS]))
+    owner = np.repeat(panels[:, _OWNER].astype(np.int64), x.shape[1])
     log, sign, noise = (np.broadcast_to(part, x.size).reshape(x.shape) for part in integrand(owner, x.ravel()))
+    unseen = _unseen(panels, log + log_slope, noise)
+    x, log_slope, log, sign, noise = (part[:, : len(_NODES)] for part in (x, log_slope, log, sign, noise))
     # Floats run out before the range does: at a singular end, and far out in a tail. What lies beyond is the rim.
     bend, gap = panels[:, _BEND, None], np.abs(x - panels[:, _ORIGIN, None])
     noise = np.minimum(noise, 1e6) + np.where(bend == -1, EPSILON * np.abs(x) / gap, 0)
+    overflows = (log == np.inf).sum(axis=1) > 1  # one such node may just have met a pole
     lost = (log == np.inf) | ((bend != 0) & (np.isnan(log) | ((noise > 0.1) & (log > -1e9))))
     log = np.where(lost, -np.inf, log + log_slope)
-    top = np.maximum(log.max(axis=1, initial=-np.inf), -1e300)
+    top = np.maximum(log.max(axis=1, initial=-1e300), unseen)
     sizes = np.exp(log - top[:, None])
     values = np.where(sizes == 0, 0, sizes * sign)
     value, mass = values @ _KRONROD, sizes @ _KRONROD
     roughness = np.abs(values - value[:, None] / 2) @ _KRONROD
     difference = np.abs(value - values @ _GAUSS)
     error = np.where(roughness > 0, roughness * np.minimum(1, (200 * difference / roughness) ** 1.5), 0)
+    error += np.exp(unseen - top)
     noise = np.where(sizes > 0, sizes * (noise + EPSILON * (4 + np.abs(log))), 0) @ _KRONROD
-    return _Estimates(top, value, mass, error, noise, *_rim(panels, sizes, lost))
+    # Each node is rounded to a float, which matters on a panel that is narrow beside its distance from zero.
+    shift = np.where(bend[:, 0] == 0, EPSILON * np.abs(x[:, 0]) * np.exp(-log_slope[:, 0]), 0)
+    noise += np.minimum(shift, 1) * np.abs(np.diff(values)).sum(axis=1) / 2
+    rim, undamped = _rim(panels, sizes, lost)
+    undamped[overflows & (bend[:, 0] >= 0) & (shift < 1e-6)] = np.inf
+    return _Estimates(top, value, mass, error, noise, rim, undamped)
+
+
+def _unseen(panels: F64, log: F64, noise: F64) -> F64:
+    """The logarithm of what may lie beyond the outermost nodes, where a probe at an end is far above them."""
+    ends, nearest = log[:, -2:], log[:, [0, len(_NODES) - 1]]
+    steep = np.isfinite(ends) & (ends > nearest + 1) & (noise[:, -2:] < 1e-3)
+    steep[:, 1] &= (panels[:, _BEND] == 0) | (panels[:, _STOP] < panels[:, _REACH])  # that end is the rim
+    return np.where(steep, ends, -np.inf).max(axis=1) + np.log(1 - _NODES[-1])
 
 
 def _rim(panels: F64, sizes: F64, lost: np.ndarray) -> tuple[F64, F64]:

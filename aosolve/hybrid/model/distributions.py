@@ -23,6 +23,7 @@ from aosolve.hybrid.algebra.expressions import (
 )  # fmt: skip
 from aosolve.hybrid.algebra.integration import Span, definite
 from aosolve.hybrid.algebra.polynomials import separate, tidy
+from aosolve.hybrid.algebra.signs import bounds
 
 PARAMETERS = {
     "normal": ("mean", "sd"),
@@ -91,7 +92,7 @@ def recognise(f: Expr, span: Span) -> tuple[str, tuple[Expr, ...]] | None:
         normal = shape.normal() if (low, high) == (MINUS_INF, INF) and not shape.powers else None
         return normal and ("normal", (tidy(normal.mean), normal.variance**HALF))
     _, p, q, others = shape.anchored(low, high)
-    if others or low is not ZERO:
+    if others or low is not ZERO or any(bounds(n + 1, ranges)[1] <= 0 for n in (p, q)):
         return None
     if high is INF and shape.tilt is not ZERO:
         return ("exponential", (-shape.tilt,)) if p is ZERO else ("gamma", (p + 1, -shape.tilt))

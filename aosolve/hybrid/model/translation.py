@@ -39,6 +39,7 @@ from aosolve.model.variables import suggestion, true_state
 
 Cases = list[tuple[Guard, Expr]]
 MAX_CASES = 5000
+MAX_ARGUMENTS = 100
 
 CONSTANTS = {"pi": PI, "inf": INF}
 _SMOOTH: dict[str, Callable[[Expr], Expr]] = {
@@ -186,16 +187,13 @@ class Translator:
         raise InputError(f"there is no function {function!r}{suggestion(function, list(_SIGNATURES))}")
 
     def _extreme(self, function: str, values: list[Expr], guard: Guard) -> Cases:
-        cases = [(guard, values[0])]
-        beats, yields = (ABOVE, AT_MOST) if function == "max" else (BELOW, AT_LEAST)
-        for value in values[1:]:
-            cases = [
-                (where, winner)
-                for outer, best in cases
-                for side, winner in ((yields, best), (beats, value))
-                for where in self.restrict(outer, within(value - best, side))
-            ]
-            require_few(len(cases), "cases in one expression", MAX_CASES)
+        """One case for each winner. The first of equals wins."""
+        beats, matches = (ABOVE, AT_LEAST) if function == "max" else (BELOW, AT_MOST)
+        require_few(len(values), f"arguments of {function}", MAX_ARGUMENTS)
+        cases = []
+        for k, value in enumerate(values):
+            wins = (within(value - other, beats if j < k else matches) for j, other in enumerate(values) if j != k)
+            cases += [(where, value) for where in self.restrict(guard, both(*wins))]
         return cases
 
     def distribution(self, node: ast.expr, guard: Guard) -> list[tuple[Guard, str, list[Expr]]]:

@@ -78,6 +78,7 @@ class _Rank(NamedTuple):
     scope: int
     nonlinear: bool
     terms: int
+    limits: int  # the comparisons with other nodes that its range must meet
     earliness: int
     node: str
 
@@ -175,6 +176,8 @@ class Elimination:
                     ranks[name] = self._rank(name, list(buckets[name]))
             if not ranks:
                 return list(live)
+            if (split := self._by_cases(live)) is not None:
+                return split
             outcome = self._choose(ranks, buckets)
             used = buckets.pop(outcome.step.node)
             stale = {name for potential in used for name in potential.scope}
@@ -187,6 +190,29 @@ class Elimination:
                 for name in potential.scope:
                     buckets[name][potential] = None
             self.steps.append(outcome.step)
+
+    def _by_cases(self, live: Collection[Potential]) -> list[Potential] | None:
+        """If the last hidden nodes meet in one potential, as under a maximum, remove them from each term apart.
+
+        Each term then gets its own order, in which its winner can go last.
+        """
+        linked = sorted((potential for potential in live if potential.scope), key=lambda p: -len(p.terms))
+        hub, *others = linked
+        if len(hub.scope) < 3 or any(self.network.states[name] for name in hub.scope):
+            return None
+        if not 2 <= len(hub.terms) <= 2 * len(hub.scope):  # many terms gain more from merging as they go
+            return None
+        if any(len(p.terms) != 1 or not p.scope <= hub.scope or p.terms[0].atoms for p in others):
+            return None
+        if any(name in hub.scope for term in hub.terms for name, _ in term.atoms):
+            return None
+        steps, terms = self.steps, []
+        for term in hub.terms:
+            left = self.remove([replace(hub, terms=[term]), *others], None)
+            terms += reduce(lambda a, b: potentials.combine(a, b, self.ranges), (p.terms for p in left))
+        self.steps = steps + self.steps
+        heads = frozenset().union(*(potential.heads for potential in linked)) - hub.scope
+        return [*(p for p in live if not p.scope), self._wrap(terms, heads, any(p.asked for p in linked))]
 
     def _ready(self, x: str, bucket: list[Potential], due: Callable[[str], bool], kept: frozenset[str] | None) -> bool:
         if due(x):
@@ -204,6 +230,7 @@ class Elimination:
             len(frozenset().union(*(potential.scope for potential in bucket))),
             not all(potential.linear_gaussian for potential in bucket),
             math.prod(len(potential.terms) for potential in bucket),
+            max(sum(x in key.free for key, _ in t.guard if key.args) for p in bucket for t in p.terms or [Term()]),
             -self.network.place[x],
             x,
         )
@@ -211,7 +238,7 @@ class Elimination:
     def _choose(self, ranks: Mapping[str, _Rank], buckets: Mapping[str, Iterable[Potential]]) -> _Outcome:
         """The first by rank that has a closed form, or else the one that leaves the easiest integrals."""
         hard, refusal, most_terms = [], None, math.inf
-        for *_, terms, _, x in _ascending(ranks.values()):
+        for *_, terms, _, _, x in _ascending(ranks.values()):
             if terms > most_terms:
                 continue
             key = x, frozenset(buckets[x])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from aosolve.hybrid.algebra.evaluation import constant, has_integral
 from aosolve.hybrid.algebra.expressions import ZERO, Expr, rational
+from aosolve.hybrid.algebra.logarithms import EPSILON
 from aosolve.numbers.weight import Weight
 
 ACCEPTED = 1e-6  # the largest relative error of a number that is given out
@@ -24,7 +25,8 @@ class Figure(NamedTuple):
         exact = rational(e) if log < 709 else None
         value = float(exact) if exact is not None else sign * (math.inf if log >= 709 else math.exp(log))
         method = "quadrature" if numerical or has_integral(e) else "closed form"
-        return Figure(value, method, log, 0.0 if e is ZERO else error + inherited_error)
+        rounding = EPSILON * (1 if exact is not None or math.isinf(log) else 2 + 2 * abs(log))
+        return Figure(value, method, log, 0.0 if e is ZERO else error + rounding + inherited_error)
 
     def __float__(self) -> float:
         return self.value

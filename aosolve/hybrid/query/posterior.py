@@ -93,7 +93,7 @@ class Posterior:
             halves = (_mean_of(Term(guard, x) for guard in within(x, side)) for side in (ABOVE, BELOW))
             finite = not any(half(self._exact).diverges() for half in halves)
             return self._trusted(mean, "the mean", 1) if finite else None, None
-        spread = self._trusted(second, "the variance", (1e-10 * rough.value) ** 2)
+        spread = self._trusted(second, "the variance", 1e-20 * rough.value * rough.value)
         deviation = math.sqrt(abs(spread.value))
         if rough.error <= 1e-7 * deviation or not deviation:
             return self._trusted(mean, "the mean", deviation), spread
