@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-LIMIT_SECONDS = 120
+LIMIT_SECONDS = 90
 
 
 def belief_network(size, parents):

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from aosolve.engine import Answer, Settings, Task, finish
-from aosolve.formats.writing import as_tables, write
+from aosolve.formats.tabulation import constraints_as_tables
+from aosolve.formats.writing import write
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
 from aosolve.model.variables import Variables
@@ -40,7 +41,7 @@ class Conversion:
 
     def dense(self) -> Problem:
         """With the constraints as tables, and every variable in some table."""
-        problem = as_tables(self.reduction.problem)
+        problem = constraints_as_tables(self.reduction.problem)
         loose = np.setdiff1d(np.arange(len(problem.sizes)), problem.tables.scope)
         return problem._replace(
             tables=problem.tables.join(problem.tables.of(([v], np.ones(problem.sizes[v])) for v in loose))

@@ -1,0 +1,25 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+import aosolve
+
+ROOT = Path(__file__).parents[2]
+SCRIPTS = sorted((ROOT / "scripts").rglob("*.py"))
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
+def test_a_script_still_finds_what_it_imports(script, monkeypatch):
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    assert any(map(callable, runpy.run_path(str(script)).values()))
+
+
+def test_the_benchmark_judges_a_rival_by_its_answer(tmp_path):
+    conversion = runpy.run_path(str(ROOT / "scripts/benchmark/conversion.py"))["Conversion"]
+    model = aosolve.load(ROOT / "instances/sprinkler.uai").where("x1 == 1 or x2 == 1")
+    prepared, ours = conversion(model.network, "pr", tmp_path), model.pr().record()
+    for rival, name, task in (("toulbar2-sum", "model.uai", "pr"), ("ganak", "formula.cnf", "count")):
+        printed = getattr(aosolve.load(tmp_path / name), task)().log10
+        assert prepared.agrees(rival, printed, ours) and not prepared.agrees(rival, printed + 0.01, ours)
