@@ -3,13 +3,13 @@
 import numpy as np
 
 from aosolve.arrays import I32, I64, lengths, owners
-from aosolve.formats.constraints import allowed_tuples
 from aosolve.formats.text import BLOCK_COMMENT, Source
 from aosolve.formats.tokens import Tokens
 from aosolve.model.belief import TableError, belief_network
 from aosolve.model.clauses import Clauses
 from aosolve.model.network import Kind, Network
 from aosolve.model.problem import Problem
+from aosolve.model.relations import allowed_tuples
 from aosolve.model.tables import Tables
 from aosolve.model.variables import Variables
 

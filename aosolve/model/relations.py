@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I32, I64, flatten, join_starts, select, starts
+from aosolve.arrays import I32, I64, flatten, join_starts, lengths, owners, select, starts
+from aosolve.model.tables import Tables
 
 
 class Relations(NamedTuple):
@@ -51,3 +52,17 @@ class Relations(NamedTuple):
         return Relations(
             join_starts(scope_start), np.concatenate(scope), join_starts(state_start), np.concatenate(states)
         )
+
+
+def allowed_tuples(tables: Tables, sizes: I32) -> Relations:
+    """The tuples of each table whose entry is not zero."""
+    allowed = tables.entries.nonzero()[0]
+    table, arity = owners(tables.entry_start)[allowed], lengths(tables.scope_start)
+    tuple_end, rest = starts(arity[table])[1:], allowed - tables.entry_start[table]
+    state_start = starts(np.bincount(table, minlength=tables.number) * arity)
+    states = np.empty(state_start[-1], np.int32)
+    for back in range(1, arity.max(initial=0) + 1):  # the last variable of every tuple, then the one before it
+        longer = arity[table] >= back
+        table, tuple_end, rest = table[longer], tuple_end[longer], rest[longer]
+        rest, states[tuple_end - back] = np.divmod(rest, sizes[tables.scope[tables.scope_start[table + 1] - back]])
+    return Relations(tables.scope_start, tables.scope, state_start, states)

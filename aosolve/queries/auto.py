@@ -18,6 +18,7 @@ WORTH_A_RESTART = 0.8  # the share of a formula's variables that deepening may l
 ENGINES = {
     "search": "search.tuned",
     "branch and bound": "search.branch_and_bound",
+    "soft consistency": "search.soft_consistency",
     "learning": "learn.engine",
     "backtracking": "backtrack.engine",
 }
@@ -79,7 +80,9 @@ class Portfolio(Race):
             return
         self.enter(Elimination(reduction, self.settings))
         if task is Task.MAXIMUM:
-            self.enter(self.engine("branch and bound", reduction, share=0.7, memory=0.8))
+            self.enter(self.engine("branch and bound", reduction, share=0.7, memory=0.6))
+            if reduction.query.over is None:
+                self.enter(self.engine("soft consistency", reduction, share=2.5, memory=0.1), FIRST_LOOK_SECONDS)
         elif constrained:
             self.enter(self.engine("search", reduction, share=0.2, memory=0.3), 0.05)
         if constrained and (task is not Task.MAXIMUM or (formula and reduction.query.over is None)):

@@ -3,7 +3,7 @@
 from aosolve.engine import Answer, Progress, Run, Settings, Steps
 from aosolve.plan.contraction import Plan
 from aosolve.plan.planner import Planner
-from aosolve.queries.race import Contender
+from aosolve.queries.race import HORIZON, Contender
 from aosolve.simplify.pipeline import as_tables
 from aosolve.simplify.reduction import Reduction, reordered
 
@@ -23,6 +23,10 @@ class Elimination(Contender):
     @property
     def remaining(self) -> float | None:
         return self.predicted if self.plan or self.spent > ANNEALED_SECONDS else None
+
+    @property
+    def is_hopeless(self) -> bool:
+        return (self.remaining or 0) > HORIZON * self.spent
 
     @property
     def leap(self) -> float | None:

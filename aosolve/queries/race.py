@@ -33,6 +33,11 @@ class Contender:
         return self.spent * (1 - self.done) / max(self.done, 1e-300)
 
     @property
+    def is_hopeless(self) -> bool:
+        """A search cannot tell: its cache or its nogoods may yet make short work of what is left."""
+        return False
+
+    @property
     def leap(self) -> float | None:
         """The seconds of what comes next, if that needs all the memory: it then runs alone, to the end."""
         return None
@@ -63,6 +68,8 @@ class Race:
             return contender.share
         horizon = HORIZON * self.spent
         rivals = [other.remaining for other in self.field if other is not contender]
+        if contender.is_hopeless and all(rival is None for rival in rivals):
+            return contender.share * LEAST_FAVOUR
         soonest = min((horizon if rival is None else rival for rival in rivals), default=horizon)
         favour = math.sqrt(min(soonest, horizon) / max(min(own, horizon), 1e-9))
         most = MOST_FAVOUR if None not in rivals or contender.leap is not None else UNPROVED_FAVOUR

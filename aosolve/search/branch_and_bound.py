@@ -114,7 +114,7 @@ class Rounds:
         regret = complete(search.buckets, search.entries, search.maximised, state, np.empty(space.tree.size.max()))
         if self.over is not None or search.entries[-1] - regret > self.lower:
             assignment = state[space.position]
-            weight = yield from _weigh(self.problem, self.over, assignment, self.settings)
+            weight = yield from weigh(self.problem, self.over, assignment, self.settings)
             assert self.best.weight is not None
             if weight > self.best.weight:
                 self.best, self.lower = Answer(weight, assignment=assignment), weight.log10 / math.log10(2)
@@ -137,7 +137,7 @@ def _best_known(search: Bounded) -> I32:
     return state
 
 
-def _weigh(problem: Problem, over: I32 | None, assignment: I32, settings: Settings) -> Steps[Weight]:
+def weigh(problem: Problem, over: I32 | None, assignment: I32, settings: Settings) -> Steps[Weight]:
     """The weight of an assignment to `over`, with the other variables summed out."""
     tables = problem.tables
     if over is None:
