@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from aosolve.arrays import I32, I64
-from aosolve.jit import inline, kernel
+from aosolve.jit import inline
+from aosolve.model.occurrences import occurrences
 from aosolve.model.problem import Scopes
 
 SECONDS_PER_VISIT = 1.5e-9  # the unit of work in this package: one entry of a list visited
@@ -20,22 +19,8 @@ class Hypergraph(NamedTuple):
 
     @staticmethod
     def of(variables: int, scopes: Scopes) -> "Hypergraph":
-        graph = Hypergraph(scopes.start, scopes.var, np.zeros(variables + 1, np.int64), np.empty_like(scopes.var))
-        _transpose(graph)
-        return graph
-
-
-@kernel
-def _transpose(graph: Hypergraph) -> None:
-    for k in range(len(graph.var)):
-        graph.member_start[graph.var[k]] += 1
-    for v in range(1, len(graph.member_start)):
-        graph.member_start[v] += graph.member_start[v - 1]
-    for s in range(len(graph.start) - 2, -1, -1):
-        for k in range(graph.start[s], graph.start[s + 1]):
-            v = graph.var[k]
-            graph.member_start[v] -= 1
-            graph.member[graph.member_start[v]] = s
+        found = occurrences(scopes, variables)
+        return Hypergraph(scopes.start, scopes.var, found.start, found.scope)
 
 
 @inline

@@ -7,8 +7,8 @@ import numpy as np
 from aosolve.arrays import I32, I64, U8, lengths
 from aosolve.jit import kernel, routine
 from aosolve.model.clauses import Clauses
+from aosolve.model.occurrences import Occurrences, occurrences
 from aosolve.model.problem import Problem, Scopes
-from aosolve.simplify.propagate import Occurrences, occurrences
 
 SMALLEST = 5
 LEAST_SHARE = 0.75  # of all clauses: where the cliques are fewer, gates in their place make plans worse

@@ -13,9 +13,9 @@ from aosolve.arrays import I32, I64, U8, lengths, owners, starts
 from aosolve.engine import Answer, Query, Task
 from aosolve.jit import kernel, routine
 from aosolve.model.clauses import Clauses
+from aosolve.model.occurrences import Occurrences, occurrences
 from aosolve.model.problem import Problem, Scopes
 from aosolve.model.tables import Tables
-from aosolve.simplify.propagate import Occurrences, occurrences
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import Reduction, asked_about, extended, is_counted, is_projected, unchanged
 from aosolve.simplify.rounding import in_range, nearly_equal, slice_ratio
