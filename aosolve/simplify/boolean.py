@@ -20,6 +20,7 @@ from aosolve.model.tables import Tables
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.extract import extract_clauses
 from aosolve.simplify.reduction import Reduction, asked_about, is_projected, unchanged
+from aosolve.simplify.tabulate import tabulate
 
 MOST_PAIRWISE = 24  # states that exclude one another by a clause a pair
 MOST_BOOLEAN_TUPLES = 256  # of a relation on two-state variables that is always written by what it forbids
@@ -72,8 +73,8 @@ def to_boolean(problem: Problem, over: I32 | None = None, weighted: bool = True)
     """
     formula = _Formula(problem.sizes)
     loose = _is_loose(problem.relations, problem.sizes)
-    zeros = problem.tables.join(_as_tables(problem.relations.take(np.flatnonzero(loose)), problem.sizes))
-    formula.add_clauses(problem.clauses.join(extract_clauses(Problem(problem.sizes, zeros))))
+    dense = tabulate(Problem(problem.sizes, problem.tables, relations=problem.relations.take(np.flatnonzero(loose))))
+    formula.add_clauses(problem.clauses.join(extract_clauses(dense)))
     formula.add_relations(problem.relations.take(np.flatnonzero(~loose)))
 
     shown = asked_about(problem, Query(Task.SUM, over))
@@ -211,23 +212,6 @@ def _is_loose(relations: Relations, sizes: I32) -> np.ndarray:
     tuples, allowed = np.exp2(np.minimum(log_tuples, 60)).round(), lengths(relations.state_start) // arity
     few_conflicts = tuples - allowed <= np.where(arity == 2, np.sqrt(tuples), allowed / 2)
     return few_conflicts | (tuples <= np.minimum(np.exp2(np.minimum(arity, 60)), MOST_BOOLEAN_TUPLES))
-
-
-def _as_tables(relations: Relations, sizes: I32) -> Tables:
-    """Small relations as tables of 0 and 1."""
-    if not relations.number:
-        return Tables.of()
-    arity, relation, column = _cells(relations)
-    leads = np.flatnonzero(column == 0)
-    entry = np.zeros(len(leads), np.int64)
-    for k in range(int(arity.max(initial=0))):
-        longer = arity[leads] > k
-        size = sizes[relations.scope[relations.scope_start[relation[leads[longer]]] + k]]
-        entry[longer] = entry[longer] * size + relations.states[leads[longer] + k]
-    entry_start = starts(np.multiply.reduceat(sizes[relations.scope].astype(np.int64), relations.scope_start[:-1]))
-    entries = np.zeros(entry_start[-1])
-    entries[entry_start[relation[leads]] + entry] = 1
-    return Tables(relations.scope_start, relations.scope, entry_start, entries)
 
 
 def _by_shape(tables: Tables, sizes: I32) -> Iterator[tuple[I32, F64]]:
