@@ -33,26 +33,24 @@ class Batcher:
     def is_quicker(self, seconds: float, budget: float, settings: Settings) -> Steps[bool]:
         """Whether a plan takes less than `seconds` a set. All the planning so far stays within `budget`."""
         enough = min(seconds, MOST_SECONDS)
-        if "prepared" not in vars(self):
-            with self.lock:
+        with self.lock:
+            if "prepared" not in vars(self):
                 yield from self.planner.improve(budget - self.planner.spent)
-        plan = self.planner.best
-        return plan.seconds < enough and 4 * plan.peak_bytes < settings.memory_bytes
+                self.plan = self.planner.best
+        return self.plan.seconds < enough and 4 * self.plan.peak_bytes < settings.memory_bytes
 
     @cached_property
     def prepared(self) -> Prepared:
-        return Prepared(self.problem, self.observed, self.query, self.settings, self.planner.best)
+        return Prepared(self.problem, self.observed, self.query, self.settings, self.plan)
 
     @cached_property
     def counter(self) -> Prepared:
         tables = self.problem.tables._replace(entries=np.sign(self.problem.tables.entries))
-        return Prepared(
-            self.problem._replace(tables=tables), self.observed, Query(Task.SUM), self.settings, self.planner.best
-        )
+        return Prepared(self.problem._replace(tables=tables), self.observed, Query(Task.SUM), self.settings, self.plan)
 
     def answers(self, batch: list[Evidence], with_count: bool) -> Iterator[Answer]:
         by_time, by_size = (
-            SLICE_SECONDS / max(self.planner.best.seconds, 1e-6),
+            SLICE_SECONDS / max(self.plan.seconds, 1e-6),
             MOST_SLICE_STATES / (1 + self.state_start[-1]),
         )
         rows = max(int(min(by_time, by_size)), 1)

@@ -8,9 +8,8 @@ from aosolve.simplify.pipeline import as_tables
 from aosolve.simplify.reduction import Reduction, reordered
 
 TURN_SECONDS = 0.002
-ANNEALED_SECONDS = (
-    0.04  # until then a prediction says little: annealing can gain a factor of a million on a greedy plan
-)
+# Until then a prediction says little: annealing can gain a factor of a million on a greedy plan.
+ANNEALED_SECONDS = 0.04
 
 
 class Elimination(Contender):

@@ -61,12 +61,12 @@ class Solver:
             return None  # the product of two likelihoods of one variable may lie outside float range
         from aosolve.queries.batch import Batcher
 
-        try:
-            self.batcher = self.batcher or Batcher(self.network, self.query, asking.settings)
+        try:  # another thread may put its own in place meanwhile, so this call keeps to one
+            self.batcher = batcher = self.batcher or Batcher(self.network, self.query, asking.settings)
         except InputError:  # its constraints are too large for tables
             self.is_plain = False
             return None
         each = self.spent / self.times
-        if not asking.finish(self.batcher.is_quicker(each, (self.spent + each * left) / 2, asking.settings)):
+        if not asking.finish(batcher.is_quicker(each, (self.spent + each * left) / 2, asking.settings)):
             return None
-        return self.batcher.answers(batch[first:], self.counts and asking.options.get("solutions") is None)
+        return batcher.answers(batch[first:], self.counts and asking.options.get("solutions") is None)
