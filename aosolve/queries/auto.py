@@ -80,7 +80,7 @@ class Portfolio(Race):
             return
         self.enter(Elimination(reduction, self.settings))
         if task is Task.MAXIMUM:
-            self.enter(self.engine("branch and bound", reduction, share=0.7, memory=0.6))
+            self.enter(self.engine("branch and bound", reduction, share=0.7, memory=0.5))
             if reduction.query.over is None:
                 self.enter(self.engine("soft consistency", reduction, share=2.5, memory=0.1), FIRST_LOOK_SECONDS)
         elif constrained:

@@ -90,3 +90,18 @@ def test_the_best_assignment_and_the_tightest_bound_are_merged():
     race.enter(Contender("b", finds(2, 5)))
     finish(race.first_answer())
     assert (race.best.weight, race.best.bound) == (Weight(3), Weight(5))
+
+
+@given(questions())
+def test_the_engines_in_a_race_share_no_more_than_all_the_memory(question):
+    shares = {}
+
+    class Recorded(auto.Portfolio):
+        def engine(self, name, reduction, share, memory):
+            shares[name] = memory
+            return super().engine(name, reduction, share, memory)
+
+    portfolio = Recorded(absorb(*question), Settings(), Run())
+    while stages := [each for each in portfolio.field if each.name in ("simplify", "preprocess")]:
+        portfolio.advance(stages[0])
+    assert sum(shares.values()) <= 1
