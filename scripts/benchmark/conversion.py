@@ -1,7 +1,7 @@
 """An instance in each rival's terms, with evidence absorbed, barren nodes pruned and orders found off its clock."""
 
-import math
 import pickle
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ COUNTERS = ["tididi", "ganak", "d4"]
 
 
 class Conversion:
-    """Writes the inputs into a folder. `rivals` can take them, and `agrees` judges what one prints."""
+    """Writes the inputs into a folder. `rivals` can take them, and `answer` translates what one prints."""
 
     def __init__(self, network: Network, task: str, folder: Path) -> None:
         self.folder, self.task = folder, task
@@ -72,7 +72,7 @@ class Conversion:
         clauses = [list(map(int, words[:-1])) for words in lines if words[0] not in ("c", "p")]
         weights = {int(words[3]): float(words[4]) for words in lines if words[:3] == ["c", "p", "weight"]}
         self.save("formula", len(problem.sizes), clauses, weights, None if shown is None else (shown + 1).tolist())
-        return COUNTERS
+        return COUNTERS if shown is None else COUNTERS[:2]  # d4's binding does not project
 
     def belief(self) -> list[str]:
         """A table that is some variable's CPT stays one. Any other gets an observed child."""
@@ -96,11 +96,9 @@ class Conversion:
         self.save("belief", sizes, [*cpts.values(), *roots], observed, len(self.reduction.problem.sizes))
         return ["pyagrum"]
 
-    def agrees(self, rival: str, printed: object, ours: dict) -> bool:
+    def answer(self, rival: str, printed: object) -> float:
         if self.task == "mar":
-            theirs = self.reduction.lift(Answer(Weight(1), marginals=np.array(printed))).marginals
-            shares = [share for states in ours["marginals"].values() for share in states.values()]
-            return np.allclose(theirs[: len(shares)], shares, atol=1e-6)
+            return checksum(self.reduction.lift(Answer(Weight(1), marginals=np.array(printed))).marginals)
         if self.task == "mpe":
             problem = self.dense()
             with np.errstate(divide="ignore"):
@@ -111,8 +109,12 @@ class Conversion:
         lift = lift.then(self.merged) if rival == "cotengra" else lift
         counted = lift.query.task is Task.COUNT
         unit = lift.lift(Answer(solutions=1) if counted else Answer(Weight(1)))
-        log10 = printed + (Weight.of(unit.solutions) if counted else unit.weight).log10
-        return math.isclose(log10, -math.inf if ours["log10"] is None else ours["log10"], abs_tol=1e-5)
+        return float(printed + (Weight.of(unit.solutions) if counted else unit.weight).log10)
+
+
+def checksum(shares: Sequence[float]) -> float:
+    """An error in one marginal changes it by about as much."""
+    return float(np.cos(np.arange(len(shares))) @ np.maximum(shares, 0))
 
 
 def reaches(cpts: dict, variables: np.ndarray, goal: int) -> bool:

@@ -18,7 +18,9 @@ def prepared(name):
 
 
 def log10(number):
-    return float(Decimal(number).log10())
+    """Of an integer or a fraction of any size, a float, or a decimal string."""
+    top, bottom = (Decimal(number) if isinstance(number, str) else number).as_integer_ratio()
+    return math.log10(top) - math.log10(bottom) if top else -math.inf
 
 
 def cotengra(seconds):
@@ -64,17 +66,17 @@ def ganak(seconds):
     counter.add_clauses(clauses)
     if shown is not None:
         counter.set_sampling_set(shown)
+        shown = set(shown)
     for literal in weights:
-        counter.set_lit_weight(literal, weights[literal])
+        if shown is None or abs(literal) in shown:
+            counter.set_lit_weight(literal, weights[literal])
     return log10(counter.count())
 
 
 def d4(seconds):
     import py_d4
 
-    variables, clauses, weights, shown = prepared("formula")
-    if shown is not None:
-        sys.exit("d4's binding does not project")
+    variables, clauses, weights, _ = prepared("formula")
     solver = py_d4.Solver(clauses, variables)
     if weights:
         literals = (literal for literal in range(-variables, variables + 1) if literal)

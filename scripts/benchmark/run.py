@@ -6,41 +6,47 @@
     python scripts/benchmark/run.py count FOLDER --rivals rivals/bin/python
 
 Instances are given as to `aosolve sweep`. A rival is stopped once it has taken as long as the fastest one so far.
-An unsolved run counts as twice the limit, and an instance is hard if the fastest rival needs half a second.
+With --csv, a long series may be stopped and taken up again. results.py sums up such files.
 """
 
 import argparse
 import contextlib
 import json
+import math
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from decimal import Decimal
 from pathlib import Path
 
-from conversion import Conversion
+import results
+from conversion import Conversion, checksum
+from results import US
 
 from aosolve.core.cases import Evidence
 from aosolve.experiments import instances
 from aosolve.formats.reading import Reading
 from aosolve.formats.text import split_suffix
 
-HARD_SECONDS = 0.5
+UNSOLVED = math.inf, math.nan
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
 
 
 def timed(command, limit, folder=None):
     """The seconds taken and the output, or None if it failed or ran out of time."""
-    start, pipes = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    start, pipes = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, cwd=folder, env=os.environ | ONE_THREAD, text=True, **pipes) as process:
         (timer := threading.Timer(limit, process.kill)).start()
-        output = process.communicate()[0]
+        output, errors = process.communicate()
+    seconds = time.perf_counter() - start
     timer.cancel()
-    return None if process.returncode else (time.perf_counter() - start, output)
+    if process.returncode and seconds < limit:  # a rival that is wrongly called must not pass for a slow one
+        print(f"  exit {process.returncode} after {seconds:.1f} s: {errors.strip()[-100:]!r}")
+    return None if process.returncode else (seconds, output)
 
 
 def ace(path, options):
@@ -55,26 +61,22 @@ def ace(path, options):
     return run and "COMPLETE EXPLORATION" in run[1] and (run[0], found[1].replace(",", "") if found else "0")
 
 
-def fastest_rival(instance, ours, options):
-    """Its seconds and its name. Only an answer that agrees with ours counts, where we have one."""
-    best = 2 * options.limit, "none"
+def rival_runs(instance, options):
+    """Each one's name, seconds and answer."""
     if options.task == "count" and instance.paths[0].endswith(".xml"):
-        if (run := ace(instance.paths[0], options)) and ours and run[1] != ours["solutions"]:
-            print(f"  ACE disagrees: {run[1]}")
-        return (run[0], "ACE") if run else best
-    reading = Reading(options.colours, options.hard)
+        run = ace(instance.paths[0], options)
+        yield "ACE", *((run[0], float(Decimal(run[1]).log10())) if run else UNSOLVED)
+        return
+    reading, limit = Reading(options.colours, options.hard), options.limit
     network, observed = instances.load(instance, instances.Contents.of(instance.paths), reading)
     network = network._replace(problem=Evidence(tuple((v, [s]) for v, s in observed)).apply(network.problem))
     with tempfile.TemporaryDirectory() as folder:
         conversion = Conversion(network, options.task, Path(folder))
         for rival in conversion.rivals:
             command = [options.rivals, Path(__file__).resolve().with_name("rivals.py"), rival, str(options.limit)]
-            if run := timed(command, min(options.limit, best[0]), folder):
-                if not ours or conversion.agrees(rival, json.loads(run[1].splitlines()[-1]), ours):
-                    best = min(best, (run[0], rival))
-                else:
-                    print(f"  {rival} disagrees")
-    return best
+            if run := timed(command, limit, folder):
+                limit = min(limit, run[0])
+            yield rival, *((run[0], conversion.answer(rival, json.loads(run[1].splitlines()[-1]))) if run else UNSOLVED)
 
 
 def on_disk(instance, scratch):
@@ -84,42 +86,56 @@ def on_disk(instance, scratch):
     return instances.Instance(tuple(next(instances.save([instance], os.path.join(scratch, "generated")))))
 
 
-def our_run(instance, options):
+def our_run(python, instance, options):
+    """The seconds and the answer."""
     files = [word for path in instance.paths for word in ["-e"] * (split_suffix(path)[1] == ".evid") + [path]]
     more = ["--conjoin"] * (options.task == "count") + ["--colours", str(options.colours)] * bool(options.colours)
-    more += ["--hard"] * options.hard
-    command = [sys.executable, "-m", "aosolve", options.task, *files, *more, "--threads", "1", "--format", "json"]
-    run = timed(command, options.limit)
-    return (run[0], json.loads(run[1])) if run else (2 * options.limit, None)
+    more += ["--hard"] * options.hard + ["--threads", "1", "--format", "json"]
+    if not (run := timed([python, "-P", "-m", "aosolve", options.task, *files, *more], options.limit)):
+        return UNSOLVED
+    result = json.loads(run[1])
+    if options.task == "mar":
+        return run[0], checksum([share for states in result["marginals"].values() for share in states.values()])
+    return run[0], -math.inf if result["log10"] is None else result["log10"]
 
 
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("task", choices=["pr", "count", "mar", "mpe"])
     parser.add_argument("instances", nargs="+")
-    parser.add_argument("--rivals", required=True, type=os.path.abspath, help="the Python that has the rivals")
+    parser.add_argument("--rivals", type=os.path.abspath, help="the Python that has the rivals")
+    parser.add_argument("--version", nargs=2, metavar=("NAME", "PYTHON"), help="also time another version of aosolve")
+    parser.add_argument("--without-us", action="store_true", help="do not time the version that runs this script")
     parser.add_argument("--seeds", default="1", help="for generated instances: a count, or FIRST..LAST")
+    parser.add_argument("--every", type=int, default=1, help="take only every so-manieth instance")
     parser.add_argument("--colours", type=int)
     parser.add_argument("--hard", action="store_true")
     parser.add_argument("--limit", type=float, default=10, help="seconds a run (default 10)")
-    options = parser.parse_args()
-    subprocess.run([sys.executable, "-m", "aosolve.jit.builder"], check=True)
+    parser.add_argument("--csv", help="add the runs to this file, and skip those that it has")
+    parser.add_argument("--group", help="the name of these instances in the results (default: the task)")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    versions = {} if options.without_us else {US: sys.executable}
+    versions |= {f"{US} {options.version[0]}": options.version[1]} if options.version else {}
+    for python in versions.values():
+        subprocess.run([python, "-P", "-m", "aosolve.jit.builder"], check=True)
     with contextlib.suppress(AttributeError):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    ratios, hard = [], []
     with tempfile.TemporaryDirectory() as options.scratch:
-        for instance in instances.expand(options.instances, instances.parse_seeds(options.seeds)):
-            files = on_disk(instance, options.scratch)
-            seconds, ours = our_run(files, options)
-            theirs, rival = fastest_rival(files, ours, options)
-            us = f"{seconds:6.3f} s" if ours else "unsolved"
-            print(f"{instance.name[-60:]:60}  us {us}  {rival:13}{theirs:7.3f} s  {theirs / seconds:6.1f}x", flush=True)
-            if ours or rival != "none":
-                ratios.append(theirs / seconds)
-                hard += ratios[-1:] * (theirs >= HARD_SECONDS)
-    for label, found in (("all", ratios), ("the hard", hard)):
-        if found:
-            print(f"speed-up {statistics.geometric_mean(found):.2f} on {label} {len(found)} (geometric mean)")
+        path, series = options.csv or Path(options.scratch, "runs.csv"), (options.group or options.task, options.limit)
+        earlier = results.grouped(results.read(path), lambda row: row[:3])
+        for instance in instances.expand(options.instances, instances.parse_seeds(options.seeds))[:: options.every]:
+            name = instance.name if instance.recipe else Path(instance.paths[0]).stem
+            files, have = on_disk(instance, options.scratch), {row.solver for row in earlier[*series, name]}
+            runs = [(by, *our_run(python, files, options)) for by, python in versions.items() if by not in have]
+            if options.rivals and all(solver.startswith(US) for solver in have):
+                runs += rival_runs(files, options)
+            results.append(path, [(*series, name, by, f"{seconds:.3f}", answer) for by, seconds, answer in runs])
+            print(f"{name[-50:]:50}", *(f"{by} {seconds:.3f} s" for by, seconds, _ in runs), sep="  ", flush=True)
+        results.report([row for row in results.read(path) if row[:2] == series])
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import math
 import runpy
 from pathlib import Path
 
@@ -22,7 +23,21 @@ def test_the_benchmark_judges_a_rival_by_its_answer(tmp_path):
     prepared, ours = conversion(model.network, "pr", tmp_path), model.pr().record()
     for rival, name, task in (("toulbar2-sum", "model.uai", "pr"), ("ganak", "formula.cnf", "count")):
         printed = getattr(aosolve.load(tmp_path / name), task)().log10
-        assert prepared.agrees(rival, printed, ours) and not prepared.agrees(rival, printed + 0.01, ours)
+        assert prepared.answer(rival, printed) == pytest.approx(ours["log10"])
+
+
+def test_the_benchmark_counts_a_miss_as_twice_the_limit_and_lists_answers_that_differ(capsys):
+    results = runpy.run_path(str(ROOT / "scripts/benchmark/results.py"))
+    runs = {
+        "easy": [("aosolve", 0.1, 1), ("x", 0.2, 1), ("y", 0.05, 2)],
+        "won": [("aosolve", 1, 3), ("x", math.inf, math.nan)],
+        "lost": [("aosolve", math.inf, math.nan), ("x", 4, 5)],
+        "open": [("aosolve", math.inf, math.nan), ("x", math.inf, math.nan)],
+    }
+    results["report"]([results["Row"]("g", 10, name, *run) for name in runs for run in runs[name]])
+    *_, row, difference = capsys.readouterr().out.splitlines()
+    assert row == "| g, 10 s | 4 | 2 | 2 | 1 | 2.0 on 2 | 1.3 | 0.20 (lost) |"
+    assert "differ on easy" in difference
 
 
 @pytest.mark.parametrize(
