@@ -104,6 +104,8 @@ class Prediction:
     UNCACHED_ENTRY = 1e-9  # more, in a table too large for the processor's cache
     FRESH_BYTE = 8e-10  # the first touch of memory costs more than most steps do
     BRANCH = 1.5e-4  # to assign the conditioned variables and propagate
+    STRETCH = 1.5e-3  # to lay one out
+    MESSAGE_ENTRY = 2e-9  # in each branch
 
 
 class Elimination:

@@ -1,7 +1,8 @@
 """Exact counts from an estimate in floats, and the residues that settle its last digits."""
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
@@ -54,22 +55,8 @@ class ResidueCounter:
         return (yield from self._settle(layout, answer.weight or ZERO))
 
     def _settle(self, layout: Layout, estimate: Weight) -> Steps[int]:
-        if estimate.exponent <= 53:  # every number that went into it was a smaller whole number, and so exact
-            return int(float(estimate))
-        # No term passes through more roundings than this, each of a relative 2**-53.
         roundings = 2 * int(layout.tree.entries.sum()) + self.run.statistics.get("branches", 0)
-        near = int(estimate.mantissa * 2**53) << estimate.exponent - 53
-        error = (near * roundings >> 52) + 1
-        primes, residues = _primes_beyond(2 * error), list[int]()
-        while (first := len(residues)) < len(primes):
-            taken = primes[first : first + _side_by_side(layout, len(primes) - first)]
-            residues += yield from portion(self._residues(layout, taken), first, first + len(taken), len(primes))
-        count, modulus = near - error, 1  # then raised to the least number from there on that has the residues
-        for prime, residue in zip(primes.tolist(), residues):
-            count += modulus * ((residue - count % prime) * pow(modulus % prime, -1, prime) % prime)
-            modulus *= prime
-            yield Progress(costs.Elimination.RESIDUE + costs.Elimination.RESIDUE_BIT * estimate.exponent, 1.0)
-        return count
+        return exactly(estimate, roundings, partial(self._residues, layout), partial(_side_by_side, layout))
 
     def _residues(self, layout: Layout, primes: I64) -> Steps[list[int]]:
         width = 1 if len(primes) == 1 else max(1 << (len(primes) - 1).bit_length(), LANES)
@@ -79,6 +66,29 @@ class ResidueCounter:
         means, total = layout.means(Task.COUNT, self.threads)._replace(moduli=moduli), _Residues(moduli[:width])
         yield from sweep(layout, Machine(layout.program, self.ports, means, self.run), total)
         return total.residues[: len(primes)].astype(int).tolist()
+
+
+def exactly(
+    estimate: Weight,
+    roundings: int,
+    residues_of: Callable[[I64], Steps[list[int]]],
+    at_once: Callable[[int], int] = lambda _: 1,
+) -> Steps[int]:
+    """The count behind a float sum, no term of which passed through more than so many roundings."""
+    if estimate.exponent <= 53:  # every number that went into it was a smaller whole number, and so exact
+        return int(float(estimate))
+    near = int(estimate.mantissa * 2**53) << estimate.exponent - 53
+    error = (near * roundings >> 52) + 1
+    primes, residues = _primes_beyond(2 * error), list[int]()
+    while (first := len(residues)) < len(primes):
+        taken = primes[first : first + at_once(len(primes) - first)]
+        residues += yield from portion(residues_of(taken), first, first + len(taken), len(primes))
+    count, modulus = near - error, 1  # then raised to the least number from there on that has the residues
+    for prime, residue in zip(primes.tolist(), residues):
+        count += modulus * ((residue - count % prime) * pow(modulus % prime, -1, prime) % prime)
+        modulus *= prime
+        yield Progress(costs.Elimination.RESIDUE + costs.Elimination.RESIDUE_BIT * estimate.exponent, 1.0)
+    return count
 
 
 def _primes_beyond(number: int) -> I64:

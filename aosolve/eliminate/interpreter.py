@@ -72,6 +72,7 @@ class Ports(NamedTuple):
     marginal_start: I64
     derivatives: F64  # beside the tables' entries. The root's are added to them, times the scale
     scale: Scale
+    exponents: I64 = np.empty(0, np.int64)  # none, or one beside each of the tables' entries
 
     @staticmethod
     def of(tables: Tables, variables: int, rows: int, marginals: F64, marginal_start: I64, derivatives: F64) -> "Ports":
@@ -88,6 +89,8 @@ def advance(program: Program, memory: Memory, ports: Ports, scratch: Scratch) ->
         if meter.work > SLICE_NS:
             return PAUSED
         if steps.kind[step] == LOAD:
+            if len(ports.exponents) and not len(memory.exponents):
+                return NO_EXPONENTS
             _load(program, memory, ports, scratch, step)
         elif steps.kind[step] == DERIVE:
             _derive(program, memory, ports, scratch, step)
@@ -175,9 +178,11 @@ def _load(program: Program, memory: Memory, ports: Ports, scratch: Scratch, step
     steps, tables, axes = program.steps, ports.tables, scratch.axes
     scope = steps.scope[steps.begin[step] : steps.end[step]]
     source = table_axes(axes, tables, steps.left[step], program.sizes, ports.fixed, scope)
-    memory.ranges.exponent[step] = memory.ranges.is_wide[step] = 0
+    memory.ranges.exponent[step], memory.ranges.is_wide[step] = 0, len(ports.exponents) > 0
     for entry in range(program.offset[step], program.offset[step] + program.entries[step]):
         memory.arena[entry] = tables.entries[source]
+        if len(ports.exponents):
+            memory.exponents[entry] = ports.exponents[source]
         note_extremes(scratch.buffers.extremes, tables.entries[source])
         _, source, _ = turn(axes, len(scope), 0, source, 0)
     memory.meter.work += 30 + 2 * program.entries[step]

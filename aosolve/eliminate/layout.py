@@ -1,21 +1,27 @@
 """From a problem, a query and a plan to a program that fits in memory."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from aosolve.arrays import I32, I64, lengths, owners, select, starts
+from aosolve.core import costs
 from aosolve.core.problem import Problem, Scopes
 from aosolve.core.query import Query, Task
+from aosolve.core.steps import Progress, Steps
 from aosolve.core.tables import Tables
 from aosolve.eliminate.interpreter import Ports
-from aosolve.eliminate.machine import Means
+from aosolve.eliminate.machine import Means, NeedsExponents
 from aosolve.eliminate.program import BEST_PASS, MARGINAL_PASS, NO_PASS, SAMPLE_PASS, Demand, Program, schedule
 from aosolve.eliminate.steps import MAX, SUM
 from aosolve.eliminate.tree import CONDITIONED, FIRST, FIXED, SECOND, Outline, StepTree, grow_tree
 from aosolve.plan.contraction import Plan
 from aosolve.simplify.reduction import asked_about
+
+T = TypeVar("T")
 
 BYTES_AN_ENTRY = 8
 TRIFLING_BYTES = 1 << 20  # less than the scratch space of a thread or two, so allowed under any limit
@@ -33,13 +39,15 @@ class Layout(NamedTuple):
     outer: I32  # the conditioned variables of the second algebra, or of the only one
     inner: I32  # those of the first; if there are any, every outer variable is conditioned
     memory_bytes: float  # the limit that it was made for
+    exponents: I64 = np.empty(0, np.int64)  # see Ports
 
     def ports(self, task: Task) -> Ports:
         sizes = self.tree.sizes
         marginal_start = starts(sizes if task is Task.MARGINALS else [])
         tables = self.tables._replace(scope=self.tree.rank[self.tables.scope])
         marginals = np.ones(marginal_start[-1])  # which is right for a variable with one state
-        return Ports.of(tables, len(sizes), int(task is Task.MAXIMUM), marginals, marginal_start, np.empty(0))
+        ports = Ports.of(tables, len(sizes), int(task is Task.MAXIMUM), marginals, marginal_start, np.empty(0))
+        return ports._replace(exponents=self.exponents)
 
     def means(self, task: Task, threads: int) -> Means:
         """Threads take whole branches if there are branches, work and memory enough. Otherwise they share steps."""
@@ -61,9 +69,30 @@ def arena_bytes(program: Program) -> int:
     return BYTES_AN_ENTRY * program.arena_entries
 
 
-def lay_out(problem: Problem, query: Query, plan: Plan, memory_bytes: float) -> Layout:
-    """Conditions on more variables than the plan does if its estimate of memory was too low."""
-    tables, pairs = _complete(problem, plan)
+def with_layout(
+    lay: Callable[[float], Layout],
+    memory_bytes: float,
+    task: Task,
+    threads: int,
+    job: Callable[[Layout, Means], Steps[T]],
+) -> Steps[T]:
+    """Wide steps double the arena. Few problems have any, so only a second attempt leaves room for them."""
+    layout = lay(memory_bytes)
+    yield Progress(costs.Elimination.START + costs.Elimination.LAYOUT_STEP * len(layout.program.entries))
+    with suppress(NeedsExponents):
+        return (yield from job(layout, layout.means(task, threads)))
+    return (yield from job(lay(memory_bytes // 2), Means(threads)))
+
+
+def lay_out(
+    problem: Problem, query: Query, plan: Plan, memory_bytes: float, is_open: bool = False, goes_back: bool = True
+) -> Layout:
+    """Conditions on more variables than the plan does if its estimate of memory was too low.
+
+    If it `is_open`, the last step is left out, and the root is a table on the variables of that step's input table.
+    """
+    tables, pairs = (problem.tables, plan.pairs()[:-2]) if is_open else _complete(problem, plan)
+    task = query.task if goes_back else Task.SUM
     asked = asked_about(problem, query)
     is_outer = asked | (query.task in (Task.MARGINALS, Task.SAMPLES))
     phase = np.where(problem.sizes == 1, FIXED, np.where(is_outer, SECOND, FIRST)).astype(np.uint8)
@@ -74,7 +103,7 @@ def lay_out(problem: Problem, query: Query, plan: Plan, memory_bytes: float) -> 
         if (phase[~is_outer] == CONDITIONED).any():
             phase[phase == SECOND] = CONDITIONED
         tree = grow_tree(outline)
-        if program := _fitting_program(tree, query.task, asked, max(memory_bytes, TRIFLING_BYTES)):
+        if program := _fitting_program(tree, task, asked, max(memory_bytes, TRIFLING_BYTES)):
             break
         phase[_relieving_variable(tree, phase)] = CONDITIONED
     conditioned = (phase == CONDITIONED).nonzero()[0].astype(np.int32)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import F64, aligned
+from aosolve.arrays import F64, I64, aligned
 from aosolve.core import costs
 from aosolve.core.run import Run
 from aosolve.core.steps import Progress, Steps
@@ -93,9 +93,13 @@ class Machine:
             self.is_possible = yield from self.run_steps(UNIT + 1, self.program.repeated)
         return self.is_possible
 
-    def forward(self) -> Steps[Weight]:
+    def run_forward(self) -> Steps[bool]:
+        """False if the root is all zeros, and so was not made."""
         self.held = self.ports.fixed.tobytes()
-        positive = yield from self.run_steps(self.program.repeated, self.program.backward)
+        return self.run_steps(self.program.repeated, self.program.backward)
+
+    def forward(self) -> Steps[Weight]:
+        positive = yield from self.run_forward()
         exponent = self.memory.ranges.exponent[self.program.backward - 1]
         return Weight(float(self.root()[0]) if positive else 0.0, exponent)
 
@@ -109,6 +113,12 @@ class Machine:
     def root(self) -> F64:
         step = self.program.backward - 1
         return self.memory.arena[self.program.offset[step] :][: self.program.entries[step]]
+
+    def root_exponents(self) -> tuple[I64, int]:
+        """Those of its entries, if it is wide, and the one that they share."""
+        step, ranges = self.program.backward - 1, self.memory.ranges
+        own = self.memory.exponents[self.program.offset[step] :][: self.program.entries[step] * ranges.is_wide[step]]
+        return own, int(ranges.exponent[step])
 
     def progress(self) -> Progress:
         """Read and reset the meter."""

@@ -4,7 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I32
+from aosolve.arrays import I32, I64
+from aosolve.plan.tree import TensorNetwork
+
+
+class Stretch(NamedTuple):
+    """A part of a tree between necks. Its leaves are its tables, a neck for each stretch below it, and its border."""
+
+    tables: I64  # of the problem
+    below: list[int]  # earlier stretches
+    variables: I32  # of the problem, ascending. The network numbers them from 0
+    network: TensorNetwork  # with the variables that are conditioned here
+    child: I32  # see ContractionTree
+    seconds: float = 1.0
+
+    @property
+    def border(self) -> int:
+        """The leaf that stands for all the rest of the tree."""
+        return len(self.tables) + len(self.below)
 
 
 class Plan(NamedTuple):
@@ -22,6 +39,8 @@ class Plan(NamedTuple):
     The tree is run once for each assignment of the conditioned variables, which are fixed in every table. A subtree
     without them need not be run again. Under MAXIMUM with `over`, the maximised ones come first, and a summed one is
     conditioned only if every maximised one is.
+
+    A plan that conditions locally has stretches, each with a tree of its own, in place of steps.
     """
 
     left: I32
@@ -30,6 +49,8 @@ class Plan(NamedTuple):
     seconds: float  # predicted for one core, over all the conditioned branches
     peak_bytes: float  # predicted for the intermediate tables of one branch, with those kept for a backward pass
     width: int  # the most variables in an intermediate table
+    stretches: tuple[Stretch, ...] = ()
+    reserved_bytes: float = 0.0  # of the peak, for the messages between them
 
     def pairs(self) -> I32:
         """The two operands of each step, end to end."""

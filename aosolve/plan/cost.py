@@ -25,6 +25,7 @@ class Costs(NamedTuple):
     step_seconds: float
     keeps_tables: bool  # for a backward pass
     repeats_all: bool  # each conditioned branch goes back through the whole tree
+    forward_share: float  # of the time
 
 
 @inline
@@ -41,4 +42,6 @@ def costs_of(task: Task) -> Costs:
         arithmetic * costs.Prediction.MULTIPLICATION * entries,
         traffic * (costs.Prediction.ENTRY + costs.Prediction.UNCACHED_ENTRY * uncached) * entries,
     )
-    return Costs(multiply, store, traffic * costs.Prediction.STEP, task in _SLOWDOWNS, task is Task.MARGINALS)
+    is_marginal = task is Task.MARGINALS
+    forward_share = 1 / traffic if is_marginal else 1.0
+    return Costs(multiply, store, traffic * costs.Prediction.STEP, task in _SLOWDOWNS, is_marginal, forward_share)

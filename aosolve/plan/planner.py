@@ -11,13 +11,14 @@ from aosolve.core.problem import Scopes
 from aosolve.core.query import Query
 from aosolve.core.settings import Settings
 from aosolve.core.steps import Progress, Steps, finish
-from aosolve.plan.conditioning import Fitted, condition, plan_of, release
+from aosolve.plan.conditioning import Fitted, bytes_of, condition, plan_of, release
 from aosolve.plan.contraction import Plan
 from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.plan.ordering import POSTPONED, greedy_order, postpone
 from aosolve.plan.pseudo_tree import PseudoTree, tree_of
 from aosolve.plan.rule import Rule, uniform
-from aosolve.plan.tree import LATE, ContractionTree, TensorNetwork, bucket_children, hosts, survey
+from aosolve.plan.stretches import Division, divide, turned
+from aosolve.plan.tree import CONDITIONED, EARLY, LATE, ContractionTree, TensorNetwork, bucket_children, hosts, survey
 
 _PATIENCE = 0.08  # planning ends when it has gone on for this share of the predicted run without a clear gain
 _CLEAR_GAIN = 0.88  # as a ratio of predicted times
@@ -56,8 +57,8 @@ def bucket_plan(sizes: I32, scopes: Scopes, query: Query, buckets: PseudoTree) -
 class Planner:
     """Plans the contraction of tables with these scopes, in turns of any length.
 
-    It keeps two trees: the cheapest with nothing conditioned, and the cheapest that fits in memory. Conditioning the
-    first is put off while it is still improving fast.
+    It keeps the cheapest tree with nothing conditioned, the cheapest that fits in memory, and the cheapest that fits
+    once it is cut into stretches. Conditioning the first is put off while it is still improving fast.
     """
 
     def __init__(self, sizes: I32, scopes: Scopes, query: Query, settings: Settings, repeats: float = 1.0) -> None:
@@ -69,7 +70,8 @@ class Planner:
         self._whole: ContractionTree | None = None
         self._untried: ContractionTree | None = None  # the whole tree, until it has been conditioned
         self._fitted: Fitted | None = None
-        self._plan: Plan | None = None  # of the fitted tree, once asked for
+        self._division: Division | None = None  # only while it beats the fitted tree
+        self._plan: Plan | None = None  # of the better of those two, once asked for
         self._rounds, self._spent_at_gain = 0, 0.0
 
     @property
@@ -77,15 +79,21 @@ class Planner:
         """The quickest plan so far. It fits in memory; if it is far out of reach, its seconds are infinite."""
         finish(self.improve(0))
         finish(self._fit_whole())
-        if self._plan is None:
+        if self._plan is None and self._division:
+            self._plan = self._division.plan()
+        elif self._plan is None:
             self._plan = plan_of(*self._fitted[:2], self._late) if self._fitted else _enumeration(self._network)
         return self._plan
 
     @property
     def seconds(self) -> float:
         """About those of `best`, without the work of choosing its conditioned variables."""
-        fitted = self._fitted.seconds if self._fitted else math.inf if len(self._host) else 0.0
-        return min(fitted, self._untried.total_seconds()) if self._untried else fitted
+        return min(self._fitted_seconds, self._untried.total_seconds() if self._untried else math.inf)
+
+    @property
+    def _fitted_seconds(self) -> float:
+        fitted = self._division or self._fitted
+        return fitted.seconds if fitted else math.inf if len(self._host) else 0.0
 
     @property
     def settled(self) -> bool:
@@ -115,6 +123,8 @@ class Planner:
             yield from self._fit_whole()
         if self._whole is None:
             self._keep_whole((yield from self._start(0.0)) if len(self._host) else None)
+        elif source == _CONDITIONED and self._division:
+            yield from self._anneal_stretches(self._division, hot, cold)
         elif source == _CONDITIONED and self._fitted:
             network = release(self._fitted.network, self._network, self._random)
             tree = yield from self._annealed(network, self._fitted.tree.under(network), hot, cold)
@@ -131,13 +141,30 @@ class Planner:
 
     def _fit_whole(self) -> Steps[None]:
         if self._untried:
+            if bytes_of(self._network, self._untried) > self._memory_bytes:
+                self._keep_division((yield from divide(self._network, self._untried, self._memory_bytes)))
             yield from self._fit(self._network, self._untried)
             self._untried = None
 
     def _fit(self, network: TensorNetwork, tree: ContractionTree) -> Steps[None]:
         fitted = yield from condition(network, tree, self._memory_bytes)
-        if fitted and (self._fitted is None or self._gains(fitted.seconds, self._fitted.seconds)):
-            self._fitted, self._plan = fitted, None
+        if fitted and self._gains(fitted.seconds, self._fitted_seconds):
+            self._fitted, self._division, self._plan = fitted, None, None
+
+    def _keep_division(self, division: Division | None) -> None:
+        if division and self._gains(division.seconds, self._fitted_seconds):
+            self._division, self._plan = division, None
+
+    def _anneal_stretches(self, division: Division, hot: float, cold: float) -> Steps[None]:
+        seconds = division.seconds
+        for k, (network, tree, before) in enumerate(division.fits):
+            if (network.role == CONDITIONED).any():
+                network = release(network, network._replace(role=np.full_like(network.role, EARLY)), self._random)
+                tree = yield from self._annealed(network, tree.under(network), hot, cold, before / seconds)
+                tree = survey(network, turned(tree.child, division.stretches[k].border), 2 * len(tree.var))
+                fitted = yield from condition(network, tree, self._memory_bytes - division.reserved_bytes)
+                division = division.refitted(k, fitted) if fitted and fitted.seconds < before else division
+        self._keep_division(division)
 
     def _gains(self, seconds: float, before: float) -> bool:
         """Whether it is quicker at all. Only a clear gain renews the patience."""
@@ -161,14 +188,13 @@ class Planner:
         return tree
 
     def _annealed(
-        self, network: TensorNetwork, tree: ContractionTree, hot: float, cold: float
+        self, network: TensorNetwork, tree: ContractionTree, hot: float, cold: float, share: float = 1.0
     ) -> Steps[ContractionTree]:
         """Rounds grow with the time spent, so that a long search cools slowly and a short one still has many."""
         from aosolve.plan.anneal import Schedule, anneal
 
-        child = yield from anneal(
-            network, tree, Schedule(budgets.FIRST_ANNEALING + self.spent / 10, hot, cold), self._random
-        )
+        schedule = Schedule(budgets.FIRST_ANNEALING + share * self.spent / 10, hot, cold)
+        child = yield from anneal(network, tree, schedule, self._random)
         tree = survey(network, child, 2 * len(tree.var))
         yield Progress(3 * tree.work())
         return tree
