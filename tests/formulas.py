@@ -66,19 +66,24 @@ def random_cnf(seed, block_size=14):
 def random_options(cnf, seed):
     rng = random.Random(seed)
     tuning = Tuning(
-        tiny=rng.choice([0, 0, 3, 7, 12, 16]),
+        widest=rng.choice([0, 0, 3, 5, 7, 13]),
+        growth=rng.choice([-2, 1, 31]),
+        rare=rng.choice([1e-9, 0.03, 1e9]),
         nogoods=rng.choice([1, 5, 2000]),
         cache_bytes=rng.choice([0, 5000, 1 << 30, 1 << 30]),
         heat=rng.choice([0.02, 0.2, 1.0]),
         tall=rng.choice([1, 16]),
         handover_steps=rng.choice([3000, 1 << 40, 1 << 40]),
-        slice_steps=rng.choice([1000, 1_000_000]),
+        slice_steps=rng.choice([100, 1000, 1_000_000]),
+        before_sharing=0,
+        shortest_round=1e-7,
+        longest_round=1e-5,
         guidance=rng.choice([0.0, 100.0, 1e6]),
         activity=rng.choice([0.0, 1.0, 100.0]),
         decision_decay=rng.choice([1.0, 1.005, 100.0]),
     )
     order = rng.choice(["minfill", "mindegree", np.array(rng.sample(range(cnf.variables), cnf.variables), np.int32)])
-    return Settings(order=order, seed=seed), tuning
+    return Settings(order=order, seed=seed, threads=rng.choice([1, 1, 2, 5])), tuning
 
 
 def problem_of(cnf):

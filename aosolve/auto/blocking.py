@@ -7,7 +7,7 @@ from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
-from aosolve.core.steps import Progress, Steps, until
+from aosolve.core.steps import Progress, Steps, until, within
 from aosolve.core.unproved import Unproved
 from aosolve.errors import Stopped
 from aosolve.estimate.strata import Sampler
@@ -15,8 +15,7 @@ from aosolve.learn.blocking import Found, enumerate_into
 from aosolve.learn.formula import WeightedFormula
 from aosolve.numbers.weight import Weight
 
-BEFORE_PROBING, PROBE_WIDTH, PROBE_SHARE = 64, 4, 0.3
-SLOWING = 1.5  # the time grows as this power of the solutions, since each leaves a clause behind
+BEFORE_PROBING, PROBE_WIDTH, PROBE_SHARE, PROBE_TURN = 64, 4, 0.3, 0.01
 
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
@@ -34,16 +33,11 @@ def _watched(steps: Steps[None], found: Found, formula: WeightedFormula, setting
     for progress in steps:
         if expected is None and found.solutions >= BEFORE_PROBING:
             owed += PROBE_SHARE * progress.work
-
-            def pay(slice_: Progress) -> Progress:
-                nonlocal owed
-                owed -= slice_.work
-                return slice_
-
-            expected = yield from until(probe, pay, lambda: owed <= 0)  # noqa: B023
+            if owed >= PROBE_TURN:
+                expected, owed = (yield from within(probe, owed)), 0.0
         if max(expected or 0, found.solutions) > policy.MOST_BLOCKED:
             raise Stopped("method_limit", "there are too many solutions to list")
-        done = expected and (found.solutions / max(expected, 1.25 * found.solutions)) ** SLOWING
+        done = expected and found.solutions / max(expected, 1.25 * found.solutions)
         is_news = found.solutions > 1.1 * reported
         reported = int(found.solutions) if is_news else reported
         yield Progress(progress.work, done, Unproved(Weight(found.mantissa, found.exponent)) if is_news else None)

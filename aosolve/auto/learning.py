@@ -1,7 +1,5 @@
 """`ao-learn` on any problem: encode it as a formula, and count that."""
 
-from functools import partial
-
 from aosolve.cnf.encoding import encode
 from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query
@@ -15,12 +13,6 @@ from aosolve.simplify.reduction import reordered
 def solve(problem: Problem, query: Query, settings: Settings, run: Run) -> Steps[Answer]:
     with run.phase("encode"):
         formula = encode(problem, query)
-    count = engine.solve
-    if settings.threads > 1:
-        from aosolve.parallel import split
-
-        count = partial(split.solve, engine.solve)
     with run.phase("search"):
-        return (
-            yield from formula.lifted(count(formula.problem, formula.query, reordered(settings, formula.origin), run))
-        )
+        steps = engine.solve(formula.problem, formula.query, reordered(settings, formula.origin), run)
+        return (yield from formula.lifted(steps))

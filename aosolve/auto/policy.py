@@ -135,6 +135,7 @@ class Entry(NamedTuple):
 ELIMINATION = "auto.elimination"  # it plans in its turns, and runs with all the memory once the others have dropped out
 GIVEN, BARE, SIMPLIFIED, FORMULA, DEEPENED = Form
 ENUMERATION, BLOCKING = "backtrack.engine", "auto.blocking"
+THREADED = ("learn.engine",)  # they share their own work among the threads
 
 # fmt: off
 POLICY = (
@@ -175,7 +176,7 @@ ESTIMATORS = (
 TINY_BITS, TINY_SECONDS = 32, 0.003  # a problem of so few assignments gets that much plain search before the race
 LEAST_SWEPT, LEAST_SPELT = 12, 64  # states of the largest domain
 UNRIVALLED_SECONDS = 0.05  # a quicker elimination is over before the others get far
-MOST_BLOCKED = 500_000  # solutions
+MOST_BLOCKED = 5_000_000  # solutions
 PAID_AHEAD = 0.2  # of the work of turning clauses into tables
 DEEPENING_SECONDS = 1.0
 WORTH_A_RESTART = 0.8  # the share of a formula's variables that deepening may leave

@@ -85,7 +85,8 @@ class Portfolio(Race):
         return kind(entry.name, stages.get(entry.runs, lambda run: self.engine(entry, reduction, run)), entry.share)
 
     def engine(self, entry: Entry, reduction: Reduction, run: Run) -> Steps[Answer | None]:
-        own = self.settings._replace(memory_bytes=int(entry.memory * self.settings.memory_bytes), threads=1)
+        own = self.settings._replace(memory_bytes=int(entry.memory * self.settings.memory_bytes))
+        own = own if entry.runs in policy.THREADED else own._replace(threads=1)
         engine = import_module(f"aosolve.{entry.runs}").solve
         steps = engine(reduction.problem, reduction.query, reordered(own, reduction.origin), run)
         answer = yield from reduction.relaying(steps)

@@ -81,7 +81,7 @@ class Sat:
 
 class Solver:
     CALL = 2e-5
-    VISIT = 7e-9
+    VISIT = 5.5e-9
 
 
 class Ordering:

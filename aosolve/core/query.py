@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from aosolve.arrays import F64, I32
-from aosolve.numbers.weight import Weight
+from aosolve.numbers.weight import ZERO, Weight
 
 
 class Task(Enum):
@@ -80,3 +80,20 @@ class Answer(NamedTuple):
             assignment=None if self.assignment is None else states(self.assignment),
             samples=None if self.samples is None else states(self.samples),
         )
+
+
+def union(answers: list[Answer], query: Query) -> Answer:
+    """Of parts that share no solution. They are added in this order, on which the last digits depend."""
+    if query.maximises:
+        return max(answers, key=lambda answer: answer.weight or ZERO, default=Answer(ZERO))
+    weight, marginals = ZERO, None
+    for part, _, shares, *_ in answers:
+        before, weight = weight, weight + (part or ZERO)
+        if part and shares is not None and marginals is not None:
+            from aosolve.numbers.shares import blend
+
+            blend(marginals, before / weight, shares, part / weight)
+        elif part:
+            marginals = shares
+    count = sum(answer.solutions or 0 for answer in answers) if query.is_counted else None
+    return Answer(weight if query.is_weighted else None, count, marginals)

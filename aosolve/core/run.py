@@ -24,6 +24,7 @@ STATISTICS = {
     "subproblems": "subproblems",
     "branches": "conditioned branches",
 }
+LARGEST = ("width", "height", "adjusted_width", "largest_arity")  # the statistics that do not add up
 
 
 class Run:
@@ -42,3 +43,12 @@ class Run:
             yield
         finally:
             self.seconds[name] = self.seconds.get(name, 0.0) + CLOCK.now() - start
+
+
+def combined_statistics(parts: list[dict[str, int]]) -> dict[str, int]:
+    """Of the parts of one run."""
+    total: dict[str, int] = {}
+    for statistics in parts:
+        for key, count in statistics.copy().items():  # its thread may be adding keys
+            total[key] = max(total.get(key, 0), count) if key in LARGEST else total.get(key, 0) + count
+    return total

@@ -23,6 +23,7 @@ class Bump(Record):
 class Scores(NamedTuple):
     priority: F64  # from the decomposition
     most_degree: F64
+    degree: F64  # scratch
     bolder: U8  # the state that implies far more than the other, or EITHER
     activity: F64  # in units of the current bump
     bump: Bump
@@ -35,9 +36,8 @@ class Scores(NamedTuple):
         off, on = lengths(binary.start).reshape(-1, 2).T
         lopsided = (abs(on - off) > np.minimum(on, off) + 2) & (shown == 1)
         bolder = np.where(lopsided, on > off, EITHER).astype(np.uint8)
-        return Scores(
-            priority + SHOWN_FIRST * shown, degrees.astype(float), bolder, np.zeros(len(shown)), Bump(size=1.0), tuning
-        )
+        priority, (degree, activity) = priority + SHOWN_FIRST * shown, np.zeros((2, len(shown)))
+        return Scores(priority, degrees.astype(float), degree, bolder, activity, Bump(size=1.0), tuning)
 
 
 @inline
@@ -55,10 +55,13 @@ def decay(scores: Scores, factor: float) -> None:
 
 
 @inline
-def choose(scores: Scores, graph: Graph, component: I64) -> int:
-    """The component's best variable; a shown one if there is any. Its variables are left in `graph.listed`."""
+def choose(scores: Scores, graph: Graph, component: I64, heed: float) -> int:
+    """The component's best variable; a shown one if there is any. Its variables are left in `graph.listed`.
+
+    `heed` is the share of their full weight that the conflicts have.
+    """
     components.load(graph, component)
-    best, best_score, scale = 0, -1.0, scores.tuning.activity / scores.bump.size
+    best, best_score, scale = 0, -1.0, heed * scores.tuning.activity / scores.bump.size
     for v in components.list_nodes(graph.listed, component, shape(component).variables):
         score = scores.priority[v] + scale * scores.activity[v]
         if score + scores.most_degree[v] > best_score:

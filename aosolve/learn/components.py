@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aosolve.arrays import I32, I64, owners, starts
+from aosolve.cnf.propagation import Implications
 from aosolve.jit import inline, routine
 from aosolve.jit.bits import leading_zeros, popcount, trailing_zeros
 from aosolve.jit.records import Record, items, overlay
@@ -52,6 +53,8 @@ class Graph(NamedTuple):
     neighbours: Sets  # of each node
     satisfied: Sets  # for each literal: the clauses that it satisfies or makes redundant
     variable_words: int  # longer clause c is node 64 * variable_words + c
+    hidden: I64  # one bit a variable
+    has_hidden: bool
     live: I64  # one bit a node: the component at hand, and otherwise clear
     found: I64  # one bit a node, clear between uses
     found_words: I64  # one bit for each word of `found`
@@ -73,7 +76,19 @@ class Graph(NamedTuple):
         )
         live, found, found_words = (np.zeros(size, np.int64) for size in (words, words, words // 64 + 1))
         queue, listed = (np.empty(nodes + 1, np.int32), np.empty(nodes + 1, np.int64)), np.empty(nodes, np.int32)
-        return Graph(neighbours, satisfied, variable_words, live, found, found_words, *queue, listed)
+        hidden = np.packbits(np.append(formula.shown == 0, np.zeros(-formula.variables % 64, bool)), bitorder="little")
+        return Graph(
+            neighbours,
+            satisfied,
+            variable_words,
+            hidden.view("<i8"),
+            bool(hidden.any()),
+            live,
+            found,
+            found_words,
+            *queue,
+            listed,
+        )
 
     def whole(self, variables: int) -> I64:
         """Every node, in the form of a component."""
@@ -129,6 +144,37 @@ def degree(graph: Graph, node: int) -> int:
     for k in range(neighbours.start[node], neighbours.start[node + 1]):
         total += popcount(graph.live[neighbours.word[k]] & neighbours.bits[k])
     return total
+
+
+@inline
+def _occurs(graph: Graph, binary: Implications, literal: int) -> bool:
+    satisfied = graph.satisfied
+    for k in range(satisfied.start[literal], satisfied.start[literal + 1]):
+        if graph.live[satisfied.word[k]] & satisfied.bits[k]:
+            return True
+    for other in binary.literals[binary.start[literal ^ 1] : binary.start[(literal ^ 1) + 1]]:
+        if is_live(graph, other >> 1):
+            return True
+    return False
+
+
+@inline
+def drop_pure(graph: Graph, component: I64, binary: Implications) -> tuple[int, int]:
+    """Take out each hidden variable that occurs with one sign, as if it had that. Returns how many, and the work."""
+    dropped, before, visits = 0, -1, 0
+    while dropped > before:
+        before, k = dropped, PAIRS
+        while k < shape(component).extent and component[k] < graph.variable_words:
+            bits = graph.live[component[k]] & graph.hidden[component[k]]
+            while bits:
+                literal, bits = 2 * (64 * component[k] + trailing_zeros(bits)), bits & (bits - 1)
+                is_needed = _occurs(graph, binary, literal)
+                if not (is_needed and _occurs(graph, binary, literal + 1)):
+                    remove(graph, literal + (not is_needed))
+                    dropped += 1
+                visits += 1
+            k += 2
+    return dropped, visits
 
 
 @inline

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from aosolve.arrays import F64
 from aosolve.cnf.propagation import Implications, Trail
 from aosolve.core import costs
 from aosolve.core.circuit import BYTES_PER_GATE
-from aosolve.core.run import Run
 from aosolve.core.settings import Settings, require_memory, size_in_bytes
 from aosolve.core.steps import Progress, Steps
 from aosolve.core.unproved import Unproved
@@ -15,14 +15,13 @@ from aosolve.learn.branching import Scores
 from aosolve.learn.cache import ComponentCache
 from aosolve.learn.components import Graph
 from aosolve.learn.formula import WeightedFormula
-from aosolve.learn.guide import Guide
 from aosolve.learn.search import ComponentSearch, Frames, Tally
-from aosolve.learn.truth_table import TruthTable
+from aosolve.learn.small.counting import Small
 from aosolve.learn.tuning import Tuning
 from aosolve.learn.values import GATE, Goal
 from aosolve.numbers.weight import ONE, ZERO, Weight
 
-ESTIMATED_LEVELS, SLICES_A_BOUND = 24, 40
+ESTIMATED_LEVELS, SLICES_A_BOUND = 24, 80
 MOST_BOUND_LEVELS = 100
 REPORTED = {
     "nodes": "decisions",
@@ -34,20 +33,24 @@ REPORTED = {
 
 
 class Counter:
-    def __init__(self, formula: WeightedFormula, guide: Guide, settings: Settings, tuning: Tuning) -> None:
-        self.formula = formula = formula.renumbered(guide.order)
-        goal = Goal.of(formula)
-        if goal.recording:  # neither truth tables nor elimination leave a circuit
-            tuning = tuning._replace(tiny=0, handover_steps=1 << 60)
+    """It counts one job after another, and adds them up. The first counter's first job is the whole formula."""
+
+    def __init__(self, formula: WeightedFormula, priority: F64, settings: Settings, tuning: Tuning) -> None:
+        """The formula is numbered by its guide."""
+        self.formula, self.priority, self.cube, goal = formula, priority, list[int](), Goal.of(formula)
+        tuning = tuning._replace(widest=min(tuning.widest, (settings.memory_bytes >> 13).bit_length()))
+        if goal.recording:  # elimination leaves no circuit
+            tuning = tuning._replace(widest=0, looked_ahead=0, handover_steps=1 << 60)
         self.settings, self.tuning, self.reductions = settings, tuning, 0
         self.wait, self.next_offer = 0, 2 * tuning.handover_steps
         n, (pairs, start, literals) = formula.variables, formula.split()
         binary, graph, frames = Implications.of(pairs, n), Graph.of(formula), Frames.empty(n)
         self.whole = graph.whole(n)
         frames.total[0], frames.product[0] = len(self.whole), len(self.whole) + values.room(n)
-        frames.child[0], frames.cache_mark[0] = search.UNSPLIT, cache.FIRST
+        frames.child[0], frames.cache_mark[0], frames.branch[0] = search.UNSPLIT, cache.FIRST, search.SECOND
         stack = np.empty(len(self.whole) + search.stack_needed(self.whole), np.int64)
         stack[: len(self.whole)] = self.whole
+        values.write(stack[frames.total[0] :], ZERO, 0)
         self.search = ComponentSearch(
             goal,
             binary,
@@ -55,41 +58,71 @@ class Counter:
             Trail.of(n, formula.units),
             nogoods.store_of(start, literals, n, self.nogood_room()),
             Analysis.empty(n),
-            Scores.of(guide.priority, formula.shown, graph, binary, tuning),
+            Scores.of(priority, formula.shown, graph, binary, tuning),
             ComponentCache.empty(),
-            TruthTable.empty(n),
+            Small.empty(n, tuning),
             frames,
             stack,
             np.empty(values.room(n), np.int64),
-            Tally(),
+            Tally(shared=-1),
         )
         require_memory(size_in_bytes(self.search), settings, "ao-learn")
 
-    def count(self, run: Run) -> Steps[tuple[Weight, int, int]]:
-        """The weight, the gate and the count of the whole formula."""
-        tally, earlier, slices = self.search.tally, dict(run.statistics), 0
+    def total(self) -> tuple[Weight, int, int]:
+        """The weight, the gate and the count of the jobs that have ended."""
+        return values.read(self.search.stack[self.search.frames.total[0] :])
+
+    def statistics(self) -> dict[str, int]:
+        return {name: getattr(self.search.tally, field) for name, field in REPORTED.items()}
+
+    def count(self) -> Steps[None]:
+        tally, slices = self.search.tally, 0
         advance = search.advance.bind(self.search, self.tuning.slice_steps)
-        yield Progress(costs.Learning.START + costs.Learning.LITERAL * len(self.formula.literals))
+        if not self.cube:
+            yield Progress(costs.Learning.START + costs.Learning.LITERAL * len(self.formula.literals))
         while True:
             before = int(tally.steps)
             status = advance()
-            run.statistics.update(
-                {name: earlier.get(name, 0) + getattr(tally, field) for name, field in REPORTED.items()}
-            )
             work = (int(tally.steps) - before) * costs.Learning.STEP
-            if status == search.UNSATISFIABLE:
-                return ZERO, 0, 0
             if status == search.FINISHED:
-                return values.read(self.search.stack[self.search.frames.product[0] :])
+                return
             if status == search.PAUSED:
                 slices += 1
-                yield Progress(work, self.done(), None if slices % SLICES_A_BOUND else self.finished_part())
+                lower = None if slices % SLICES_A_BOUND or self.search.goal.maximising else self.finished_part()
+                yield Progress(work, self.done(), Unproved(lower) if lower else None)
             else:
                 self.make_room(status)
                 advance = search.advance.bind(self.search, self.tuning.slice_steps)
                 yield Progress(work + costs.Learning.GROWTH)
             if tally.steps >= self.next_offer:
                 yield from self.offer()
+
+    def spare_depth(self) -> int:
+        """Of the highest frame with a second branch that another counter may take; or 0."""
+        frames, tally = self.search.frames, self.search.tally
+        is_first = frames.branch[: tally.depth + 1] == search.FIRST
+        if tally.is_sealed or not (depth := int(is_first.argmax())):
+            return 0
+        is_shown = self.formula.shown[self.search.trail.literals[frames.trail_mark[depth]] >> 1]
+        return depth * bool(is_shown and tally.steps - frames.began[depth] >= self.tuning.slice_steps // 2)
+
+    def another(self) -> "Counter":
+        return Counter(self.formula, self.priority, self.settings, self.tuning)
+
+    def take_branch(self, giver: "Counter") -> None:
+        """Make a job of the giver's spare branch, and begin it with the giver's nogoods and scores."""
+        depth, own, other = giver.spare_depth(), self.search, giver.search
+        frames = other.frames
+        path = other.trail.literals[frames.trail_mark[1 : depth + 1][frames.branch[1 : depth + 1] != search.FORCED]]
+        self.cube = [*giver.cube, *path[:-1].tolist(), int(path[-1]) ^ 1]
+        frames.branch[depth], other.tally.shared = search.SECOND, depth
+        own.scores.activity[:], own.scores.bump.size = other.scores.activity, other.scores.bump.size
+        trail = Trail.of(self.formula.variables, np.append(self.formula.units, self.cube).astype(np.int32))
+        trail.level[np.array(self.cube) >> 1] = trail.state.level = own.tally.base = 1
+        trail.phase[:], self.reductions = other.trail.phase, giver.reductions
+        self.search = own._replace(trail=trail, store=nogoods.copied(other.store, self.nogood_room()))
+        own.tally.depth, own.tally.hidden, own.tally.shared, own.tally.is_sealed = 0, 0, -1, False
+        own.frames.child[0], own.frames.cache_mark[0] = search.UNSPLIT, own.cache.state.top
 
     def offer(self) -> Steps[None]:
         """Offer a component to elimination. After each refusal the next offer waits twice as long."""
@@ -113,7 +146,7 @@ class Counter:
             done += share * int(frames.branch[depth + 1] == search.SECOND)
         return done
 
-    def finished_part(self) -> Unproved | None:
+    def finished_part(self) -> Weight:
         """A lower bound: the branches that have ended. One with a part that has yet to begin may still come to zero."""
         frames, stack, tally = self.search.frames, self.search.stack, self.search.tally
 
@@ -121,13 +154,13 @@ class Counter:
             weight, _, count = values.read(stack[place:])
             return weight if self.formula.weighted else Weight.of(count)
 
-        lower, factor = ZERO, ONE
+        lower, factor = value(frames.total[0]), ONE
         for depth in range(min(tally.hidden - 1 if tally.hidden else tally.depth, MOST_BOUND_LEVELS)):
             if frames.child[depth] != frames.end[depth]:
                 break
             factor *= value(frames.product[depth])
             lower += factor * value(frames.total[depth + 1])
-        return Unproved(lower) if lower and not self.search.goal.maximising else None
+        return lower
 
     def nogood_room(self) -> int:
         wanted = int(self.tuning.nogoods * (self.reductions + 1) ** (1 / 3))
@@ -166,7 +199,7 @@ class Counter:
         else:
             frames, depth = state.frames, state.tally.depth
             split = frames.child[: depth + 1] != search.UNSPLIT
-            places = GATE + np.append(frames.total[1 : depth + 1], frames.product[: depth + 1][split])
+            places = GATE + np.append(frames.total[: depth + 1], frames.product[: depth + 1][split])
             roots = state.stack[places]
             gates.compact(roots)
             state.stack[places], state = roots, without_cache(state)

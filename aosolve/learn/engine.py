@@ -1,9 +1,11 @@
 """`ao-learn` on a Boolean problem: sums and counts, plain or projected; marginals, samples and the best assignment."""
 
+from contextlib import closing
+
 from aosolve.arrays import I32, owners, starts
 from aosolve.core.circuit import Circuit
 from aosolve.core.problem import Problem
-from aosolve.core.query import Answer, Query, Task
+from aosolve.core.query import Answer, Query, Task, union
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
 from aosolve.core.steps import Steps
@@ -12,7 +14,6 @@ from aosolve.learn.counter import Counter
 from aosolve.learn.formula import WeightedFormula
 from aosolve.learn.guide import find_guide
 from aosolve.learn.tuning import Tuning
-from aosolve.numbers.weight import ZERO
 from aosolve.simplify.reduction import product
 
 TUNED = Tuning()
@@ -22,19 +23,39 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
     """The problem has two-state variables, clauses and tables of one variable: see `cnf.encoding.encode`."""
     if query.maximises and query.over is not None:
         raise InputError("ao-learn does not answer mmap; choose another algorithm")
-    formula, weight, found, count = WeightedFormula.of(problem, query), ZERO, Answer(), 0
+    formula, answers = WeightedFormula.of(problem, query), []
     if not formula.contradictory():
         guide = yield from find_guide(formula, settings, tuning)
         run.statistics["width"] = guide.width
-        counter = Counter(formula, guide, settings, tuning)
-        weight, gate, count = yield from counter.count(run)
-        if weight and counter.search.goal.recording:
-            found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)
-    if found.assignment is not None:  # the search compared scaled weights
+        first = Counter(formula.renumbered(guide.order), guide.priority, settings, tuning)
+        for counter in (yield from counted(first, run, settings.threads > 1 and query.task is not Task.SAMPLES)):
+            (weight, gate, count), found = counter.total(), Answer()
+            if weight and counter.search.goal.recording:
+                found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)
+            answers.append(found._replace(weight=weight, solutions=count))
+    answer = union(answers, query)
+    if answers and query.task is Task.SAMPLES:
+        return answer._replace(samples=answers[0].samples)
+    if answer.assignment is not None:  # the search compared scaled weights
         entry = problem.tables.entry_start[:-1].copy()
-        entry[owners(problem.tables.scope_start)] += found.assignment[problem.tables.scope]
-        weight = product(problem.tables.entries[entry])
-    return found._replace(weight=weight if formula.weighted else None, solutions=count if formula.counted else None)
+        entry[owners(problem.tables.scope_start)] += answer.assignment[problem.tables.scope]
+        return Answer(product(problem.tables.entries[entry]), assignment=answer.assignment)
+    return answer
+
+
+def counted(first: Counter, run: Run, may_share: bool) -> Steps[list[Counter]]:
+    """The counters whose totals add up to the whole."""
+    with closing(first.count()) as job:
+        spent = 0.0
+        for progress in job:
+            run.statistics |= first.statistics()
+            yield progress
+            if may_share and (spent := spent + progress.work) >= first.tuning.before_sharing:
+                from aosolve.learn.crew import share_out
+
+                return (yield from share_out(first, job, run))
+    run.statistics |= first.statistics()
+    return [first]
 
 
 def _read_off(circuit: Circuit, root: int, order: I32, query: Query, seed: int) -> Steps[Answer]:

@@ -30,7 +30,7 @@ def hand_over(search: ComponentSearch, formula: WeightedFormula, settings: Setti
         return False  # nothing on the trail is its own yet
     ages = tally.steps - frames.began[1 : (tally.hidden or tally.depth) + 1]
     depth = int(np.count_nonzero(ages >= least_steps))
-    if depth == 0 or formula.weights.exponent.any():
+    if depth <= max(tally.shared, 0) or formula.weights.exponent.any():
         return False
     problem, over = _residual(search.stack[frames.component[depth] :], formula, search.graph.variable_words)
     settings, seconds = settings._replace(order="minfill"), float(ages[depth - 1]) * costs.Learning.STEP
@@ -44,6 +44,8 @@ def hand_over(search: ComponentSearch, formula: WeightedFormula, settings: Setti
         count = (yield from _charged(_eliminate(problem, Query(Task.COUNT, over), settings, seconds), tally)).solutions
     if not weight or count is None or (formula.counted and count == 0):
         return False  # only a conflict may end a component without solutions
+    if depth <= tally.shared:
+        return False  # another counter has taken a part of it meanwhile
     _settle(search, depth, weight, count)
     return True
 

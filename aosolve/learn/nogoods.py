@@ -1,5 +1,6 @@
 """The store of clauses and nogoods: adding a nogood, and now and then forgetting the less useful half."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ def reduced(store: Nogoods, trail: Trail, room: int, most_words: int) -> Nogoods
     nogoods = start[store.given : -1]
     glue, size, used = arena[nogoods + GLUE], arena[nogoods + SIZE], arena[nogoods + USED]
     ranked = np.lexsort((size, glue, (used == 0) & (glue > LASTING_GLUE)))[np.count_nonzero(glue == FOR_GOOD) :]
+    ranked = ranked[size[ranked] > 0]
     ranked = ranked[: (len(ranked) + np.count_nonzero(glue[ranked] <= LASTING_GLUE)) // 2]
     arena[nogoods + USED] = 0
     keep = np.append(np.ones(store.given, bool), glue == FOR_GOOD)
@@ -53,6 +55,17 @@ def reduced(store: Nogoods, trail: Trail, room: int, most_words: int) -> Nogoods
     trail.reason[variables] = renamed[: len(variables)]
     kept = ClauseStore(arena[words], places, Fill(used=len(places) - 1))
     return _build(kept, store.given, len(trail.level), renamed[len(variables) :], room)
+
+
+def copied(store: Nogoods, room: int) -> Nogoods:
+    """For a trail that is yet to be propagated from its start."""
+    return _build(
+        store.clauses._replace(fill=copy(store.clauses.fill)),
+        store.given,
+        len(store.spare) // 2,
+        store.pending[:0],
+        room,
+    )
 
 
 def _build(clauses: ClauseStore, given: int, variables: int, pending: ClauseArray, room: int) -> Nogoods:
@@ -78,6 +91,21 @@ def add(store: Nogoods, size: int, glue: int) -> None:
             _move_watches(store, literal)
     if fill.used + 1 == len(start) or start[fill.used] + HEADER + (len(store.spare) >> 1) >= len(arena):
         state.is_cramped = True
+
+
+@inline
+def release(store: Nogoods, trail: Trail, number: int) -> None:
+    """Delete so many of the latest clauses that were kept for good. One that is a reason becomes a poor nogood."""
+    arena, k = store.clauses.arena, store.clauses.fill.used
+    while number:
+        k -= 1
+        clause = store.clauses.start[k]
+        if header(arena, clause).glue == FOR_GOOD:
+            is_reason = False
+            for literal in literals(arena, clause)[:2]:
+                is_reason |= (trail.truth[literal] != OPEN) & (trail.reason[literal >> 1] == clause)
+            header(arena, clause).glue, number = len(trail.level), number - 1
+            header(arena, clause).size *= is_reason
 
 
 @inline

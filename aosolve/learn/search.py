@@ -7,6 +7,9 @@ with what the nogood implies. So every frame ends with a count above zero, and n
 Nogoods speak of the whole formula. While another open component has no solution, they can cut solutions from this
 one. That other component is bound to fail before the branch that made them both has ended, and a branch that fails or
 is jumped over withdraws all that it put in the cache.
+
+A frame may give its second branch to another counter (`crew.py`). It and the frames above it are then *shared*: their
+totals are only parts, which are not cached and may be zero.
 """
 
 from typing import NamedTuple
@@ -25,21 +28,22 @@ from aosolve.cnf.propagation import (
 )
 from aosolve.jit import inline, kernel
 from aosolve.jit.records import Record
-from aosolve.learn import analysis, branching, cache, components, nogoods, truth_table, values
+from aosolve.learn import analysis, branching, cache, components, look_ahead, nogoods, values
 from aosolve.learn.analysis import Analysis
 from aosolve.learn.branching import Scores
 from aosolve.learn.cache import ComponentCache
 from aosolve.learn.components import Graph, shape
 from aosolve.learn.nogoods import Nogoods
-from aosolve.learn.truth_table import TruthTable
+from aosolve.learn.small import counting, formula
+from aosolve.learn.small.counting import Small
 from aosolve.learn.values import NOTHING, UNIT, Goal
-from aosolve.numbers import wide
 
 FORCED, FIRST, SECOND = range(3)  # Frames.branch
 UNSPLIT = -1  # Frames.child, until the branch has been propagated
-PAUSED, FINISHED, UNSATISFIABLE, STACK_FULL, CACHE_FULL, STORE_FULL, CIRCUIT_FULL = range(7)
+PAUSED, FINISHED, STACK_FULL, CACHE_FULL, STORE_FULL, CIRCUIT_FULL = range(6)
 
 HEAT_UNIT, HEAT_MEMORY = 1024, 5  # the heat is a moving sum of the conflicts in the last 2**HEAT_MEMORY branches
+ALWAYS_SPLIT = 12  # variables
 
 
 class Tally(Record):
@@ -52,6 +56,9 @@ class Tally(Record):
     heat: int
     hidden: int  # the depth of the frame whose component has no shown variable, or 0
     cursor: int  # how far that component is known to be assigned
+    base: int  # the level of the literals that the job assumes, or 0
+    shared: int  # the depth of the deepest shared frame
+    is_sealed: bool  # a shared frame has ended, so the path no longer says which solutions are this job's
 
 
 class Frames(NamedTuple):
@@ -82,7 +89,7 @@ class ComponentSearch(NamedTuple):
     analysis: Analysis
     scores: Scores
     cache: ComponentCache
-    table: TruthTable
+    small: Small
     frames: Frames
     stack: I64
     scratch: I64  # room for one value
@@ -119,8 +126,10 @@ def advance(search: ComponentSearch, steps: int) -> int:
                 _satisfy(search)
             elif conflict == NO_CONFLICT:
                 _split(search, depth)
-            elif search.trail.state.level == 0:
-                return UNSATISFIABLE
+            elif search.trail.state.level == tally.base:
+                cache.withdraw(search.cache, frames.cache_mark[0])
+                tally.depth = tally.hidden = 0
+                return FINISHED
             else:
                 level, met = analysis.learn(search.analysis, search.trail, search.store, conflict)
                 for v in met:
@@ -137,6 +146,7 @@ def advance(search: ComponentSearch, steps: int) -> int:
                 return STACK_FULL
             _count_child(search, depth)
         elif depth == 0:
+            values.add(search.goal, stack[frames.total[0] :], stack[frames.product[0] :])
             return FINISHED
         elif cache.has_room(search.cache, entry_needed(stack[frames.component[depth] :])):
             _end_branch(search, depth)
@@ -167,9 +177,13 @@ def _split(search: ComponentSearch, depth: int) -> None:
     end = frames.child[depth] = frames.product[depth] + values.room(shape(parent).variables)
     place = shape(parent).extent - 2
     tally.steps += 10 + (shape(parent).extent >> 1)
-    if left > search.scores.tuning.tiny and _is_hot(tally, search.scores.tuning.heat):  # it would not split
+    if left > ALWAYS_SPLIT and _is_hot(tally, search.scores.tuning.heat):  # it would not split
         components.write_rest(graph, 0, left, parent, stack[end:])
         end, left = end + shape(stack[end:]).extent, 0
+    elif graph.has_hidden:
+        dropped, visits = components.drop_pure(graph, parent, search.binary)
+        left -= dropped
+        tally.steps += visits
     while left:
         v, place = components.last_variable(graph, parent, place)
         met, queued, followed = components.flood(graph, v, left)
@@ -192,7 +206,7 @@ def _split(search: ComponentSearch, depth: int) -> None:
 
 @inline
 def _count_child(search: ComponentSearch, depth: int) -> None:
-    """Multiply in the next part if the cache or a truth table has its value. Otherwise open a frame for it."""
+    """Multiply in the next part if the cache or elimination has its value. Otherwise open a frame for it."""
     frames, stack, tally = search.frames, search.stack, search.tally
     place = frames.child[depth]
     child, product = stack[place:], stack[frames.product[depth] :]
@@ -204,8 +218,8 @@ def _count_child(search: ComponentSearch, depth: int) -> None:
         values.multiply(search.goal, product, search.cache.log[found:], search.scratch)
         return
     value = stack[frames.end[depth] :]
-    if shape(child).variables <= search.scores.tuning.tiny and _tabulate(search, child, value):
-        cache.insert(search.cache, child, value, 50)
+    if shape(child).variables <= search.small.reach.variables and _eliminate(search, child, value):
+        cache.insert(search.cache, child, value, 20 * shape(child).variables)
         values.multiply(search.goal, product, value, search.scratch)
         return
     depth += 1
@@ -213,11 +227,20 @@ def _count_child(search: ComponentSearch, depth: int) -> None:
     frames.product[depth] = frames.total[depth] + values.room(shape(child).variables)
     frames.began[depth] = tally.steps
     values.put(value, NOTHING, 0, 0)
-    v = branching.choose(search.scores, search.graph, child)
-    tally.steps += shape(child).variables >> 1
+    v = _choose(search, child)
     if not search.goal.shown[v]:
         tally.hidden, tally.cursor = depth, 0
     _open(search, v)
+
+
+@inline
+def _choose(search: ComponentSearch, component: I64) -> int:
+    scores, tally, variables = search.scores, search.tally, shape(component).variables
+    rate = tally.conflicts / (scores.tuning.rare * (tally.decisions + 1))
+    tally.steps += variables >> 1
+    if rate < 1 and variables <= scores.tuning.looked_ahead:
+        return look_ahead.choose(scores, search.graph, component, search.trail, search.binary, search.store.watched)
+    return branching.choose(scores, search.graph, component, min(rate / 3, 1.0))
 
 
 @inline
@@ -246,17 +269,14 @@ def _open(search: ComponentSearch, v: int) -> None:
 
 
 @inline
-def _tabulate(search: ComponentSearch, component: I64, value: I64) -> bool:
-    """Whether a truth table gave the value. A component with no solution is left to search, to learn why."""
-    table, goal, columns = search.table, search.goal, shape(component).variables
-    words = truth_table.tabulate(table, component, search.graph, search.trail.truth, search.binary, search.store)
-    truth_table.project(table, words, columns, goal.shown)
-    count = truth_table.count(table, words)
-    weight = truth_table.weigh(table, words, columns, goal.weights) if goal.weighted else float(count)
-    mantissa, exponent = wide.widen(weight, 0)
-    values.put(value, (mantissa, exponent, 1), count * goal.counted, 0)
-    search.tally.steps += columns * (6 + (words >> 1))
-    return weight != 0
+def _eliminate(search: ComponentSearch, component: I64, value: I64) -> bool:
+    """Whether that gave the value. A component with no solution is left to search, to learn why."""
+    small, extent = search.small, search.small.formula.extent
+    fits = formula.load(small.formula, component, search.graph, search.binary, search.store.clauses, search.goal.shown)
+    has_value = fits and counting.evaluate(small, search.goal, value)
+    counting.note(small, shape(component).variables, has_value)
+    search.tally.steps, extent.steps = search.tally.steps + extent.steps, 0
+    return has_value
 
 
 @inline
@@ -279,7 +299,13 @@ def _end_branch(search: ComponentSearch, depth: int) -> None:
     if frames.branch[depth] == FIRST and not settled:
         _decide(frames, trail, search.cache, search.tally, SECOND, decision ^ 1)
         return
-    cache.insert(search.cache, stack[frames.component[depth] :], total, search.tally.steps - frames.began[depth])
+    if depth > search.tally.shared:
+        cache.insert(search.cache, stack[frames.component[depth] :], total, search.tally.steps - frames.began[depth])
+    else:
+        search.tally.shared, search.tally.is_sealed = depth - 1, True
+        if values.is_zero(total):  # so may the other part be, and then the branch above has failed
+            cache.withdraw(search.cache, frames.cache_mark[depth - 1])
+            frames.child[depth - 1] = frames.end[depth - 1]
     values.multiply(search.goal, stack[frames.product[depth - 1] :], total, search.scratch)
     trail.state.level -= frames.branch[depth] != FORCED
     search.tally.depth -= 1
@@ -307,6 +333,6 @@ def _jump_back(frames: Frames, trail: Trail, known: ComponentCache, stack: I64, 
         undo(trail, frames.trail_mark[depth])
         frames.branch[depth], frames.child[depth] = FORCED, UNSPLIT
     cache.withdraw(known, frames.cache_mark[depth])
-    tally.depth, tally.cursor = depth, 0
+    tally.depth, tally.cursor, tally.shared = depth, 0, min(tally.shared, depth)
     if depth < tally.hidden:
         tally.hidden = 0

@@ -87,6 +87,11 @@ def _term(value: I64) -> Term:
 
 
 @inline
+def is_zero(value: I64) -> bool:
+    return _head(value).mantissa == 0
+
+
+@inline
 def is_unbeatable(goal: Goal, value: I64) -> bool:
     return goal.maximising and not wide.less(_head(value).mantissa, _head(value).exponent, 1.0, 0)
 
@@ -107,6 +112,12 @@ def put(value: I64, term: Term, count: int, doublings: int) -> None:
         (zeros + 1) * (count != 0),
         count << (doublings - zeros * limbs.LIMB_BITS),
     )
+
+
+@inline
+def put_small(value: I64, term: Term, count: int) -> None:
+    _put_term(value, term)
+    _head(value).length = limbs.assign(value[DIGITS:], count)
 
 
 @routine

@@ -13,12 +13,11 @@ from aosolve.arrays import I32, U8, owners
 from aosolve.core import budgets, costs
 from aosolve.core.engine import Engine
 from aosolve.core.problem import Problem
-from aosolve.core.query import Answer, Query, Task
-from aosolve.core.run import Run
+from aosolve.core.query import Answer, Query, Task, union
+from aosolve.core.run import Run, combined_statistics
 from aosolve.core.settings import Settings
 from aosolve.core.steps import Progress, Steps, finish, until
 from aosolve.errors import Stopped
-from aosolve.numbers.weight import ZERO
 from aosolve.plan.ordering import find_order
 from aosolve.plan.pseudo_tree import PseudoTree, pseudo_tree
 from aosolve.simplify.propagate import Propagator
@@ -29,7 +28,6 @@ PARTS_PER_SLOT = 16  # parts differ widely in cost, so each worker needs many
 MOST_REPETITION = 1.15  # of the work, once there are enough parts for one a worker
 LEAST_GAIN = 1.3
 SAMPLED_NODES = 32
-LARGEST = ("width", "height", "adjusted_width", "largest_arity")  # the statistics that do not add up
 
 
 class Part(NamedTuple):
@@ -55,7 +53,12 @@ def solve(
     For a cluster the engine must pickle. One with a `static_order` searches each part along the whole problem's order.
     """
     plain = engine(problem, query, settings, run)
-    if not query.is_total or not len(problem.sizes) or (settings.threads == 1 and not scheduler):
+    if (
+        not (query.is_total or query.task is Task.MARGINALS)
+        or query.projects
+        or not len(problem.sizes)
+        or (settings.threads == 1 and not scheduler)
+    ):
         return (yield from plain)
     if (answer := (yield from _probe(plain))) is not None:
         return answer
@@ -83,11 +86,11 @@ def solve(
             for finished in pool.results(_solve_part, parts()):
                 for part, (answer, runs[part.number]) in finished:
                     answers[part.number] = lifts.pop(part.number)(answer)
-                run.statistics = _combined(
+                run.statistics = combined_statistics(
                     [probed, {"subproblems": len(domains)}, *(r.statistics for r in runs.values())]
                 )
                 yield Progress(0.05, len(answers) / len(domains))
-    return _total([answers[number] for number in sorted(answers)], query)
+    return union([answers[number] for number in sorted(answers)], query)
 
 
 def _probe(steps: Steps[Answer]) -> Steps[Answer | None]:
@@ -108,20 +111,6 @@ def _solve_part(part: Part, is_cancelled: Callable[[], bool]) -> tuple[Answer, R
             raise Stopped("interrupted", "the run was stopped")
 
     return finish(part.engine(part.problem, part.query, part.settings, part.run), watch), part.run
-
-
-def _total(answers: list[Answer], query: Query) -> Answer:
-    """Added in a fixed order, so that the digits do not depend on which part finished first."""
-    weight = sum((answer.weight or ZERO for answer in answers), ZERO) if query.task is Task.SUM else None
-    return Answer(weight, sum(answer.solutions or 0 for answer in answers) if query.is_counted else None)
-
-
-def _combined(parts: list[dict[str, int]]) -> dict[str, int]:
-    total: dict[str, int] = {}
-    for statistics in parts:
-        for key, count in statistics.copy().items():  # its thread may be adding keys
-            total[key] = max(total.get(key, 0), count) if key in LARGEST else total.get(key, 0) + count
-    return total
 
 
 def _partition(problem: Problem, query: Query, settings: Settings, order: I32, slots: int) -> Steps[list[U8] | None]:

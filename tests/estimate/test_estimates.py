@@ -156,7 +156,7 @@ def test_the_finished_part_of_a_count_is_a_lower_bound(seed, over, task):
     formula, seen = absorb(generate(parse_recipe(MIXED), seed).problem, Query(task, over)).apply(encode), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counter, "SLICES_A_BOUND", 1)
-        steps = engine.solve(formula.problem, formula.query, Settings(), Run(), Tuning(tiny=0, slice_steps=300))
+        steps = engine.solve(formula.problem, formula.query, Settings(), Run(), Tuning(widest=0, slice_steps=300))
         answer = finish(steps, seen.append)
     total = Weight.of(answer.solutions) if answer.weight is None else answer.weight
     assert all(step.unproved.widened().lower <= total for step in seen if step.unproved)

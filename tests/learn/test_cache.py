@@ -10,7 +10,6 @@ from aosolve.core.steps import finish
 from aosolve.learn import nogoods
 from aosolve.learn.counter import Counter
 from aosolve.learn.formula import WeightedFormula
-from aosolve.learn.guide import Guide
 from aosolve.learn.tuning import Tuning
 
 
@@ -25,13 +24,14 @@ def test_counts_made_beside_a_component_without_solutions_are_withdrawn(guard, l
     impossible = [[-guard, a * tight[0], b * tight[1]] for a in (1, -1) for b in (1, -1)]
     cnf = Cnf(7, [*link, *impossible, list(loose)], {}, None)
     formula = WeightedFormula.of(formulas.problem_of(cnf), Query(Task.COUNT))
-    guard_first = Guide(np.arange(8, dtype=np.int32), 1e6 * (np.arange(8) == 1), 0)
-    counter = Counter(formula, guard_first, Settings(), Tuning(tiny=0))
+    guard_first = 1e6 * (np.arange(8) == 1)
+    counter = Counter(formula.renumbered(np.arange(8, dtype=np.int32)), guard_first, Settings(), Tuning(widest=0))
     _, start, literals = counter.formula.split()
     planted = [2 * abs(k) + (k > 0) for k in (-guard, -loose[0], -loose[1])]
     store = nogoods.store_of(np.append(start, start[-1] + 3), np.append(literals, planted), 8, 100)
     counter.search = counter.search._replace(store=store)
-    assert finish(counter.count(Run()))[2] == formulas.simple_count(cnf)[1] == 28
+    finish(counter.count())
+    assert counter.total()[2] == formulas.simple_count(cnf)[1] == 28
 
 
 def test_a_small_cache_is_evicted_and_still_saves_work():
@@ -40,7 +40,9 @@ def test_a_small_cache_is_evicted_and_still_saves_work():
     counts = set()
     for size in (1 << 30, 150_000):
         run = Run()
-        counts.add(formulas.learnt_count(cnf, Settings(), Tuning(cache_bytes=size, handover_steps=1 << 40), run)[1])
+        counts.add(
+            formulas.learnt_count(cnf, Settings(), Tuning(widest=0, cache_bytes=size, handover_steps=1 << 40), run)[1]
+        )
         nodes.append(run.statistics["nodes"])
     assert len(counts) == 1
     assert nodes[0] < nodes[1] < 20 * nodes[0]

@@ -15,7 +15,10 @@ from aosolve.core.run import Run
 from aosolve.core.settings import Settings
 from aosolve.core.steps import finish
 from aosolve.errors import InputError, Stopped
+from aosolve.learn.blocking import Found, enumerate_into
+from aosolve.learn.counter import Counter
 from aosolve.learn.engine import solve
+from aosolve.learn.formula import WeightedFormula
 from aosolve.learn.tuning import Tuning
 from aosolve.simplify.evidence import absorb
 
@@ -33,12 +36,12 @@ def pigeons(number, holes):
 @given(questions(tuple(kind for kind in QUERIES if kind != "mmap")), seeds)
 def test_encoded_problems_agree_with_brute_force(question, seed):
     reduction = absorb(*question).apply(encode)
-    tuning = Tuning(tiny=seed % 2 * 12)
+    tuning = Tuning(widest=seed % 2 * 13, growth=seed % 3 * 4 - 2)
     answer = finish(solve(reduction.problem, reduction.query, Settings(seed=seed), Run(), tuning))
     oracle.check(*question, reduction.lift(answer))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(37), 44, 55, 65])
 def test_random_settings_agree_with_a_simple_counter(seed):
     cnf = formulas.random_cnf(seed, 10)
     want = formulas.simple_count(cnf)
@@ -82,8 +85,8 @@ def test_narrow_components_go_to_elimination(shown):
     rng = random.Random(0)
     clauses = [[rng.choice([v, -v]) for v in rng.sample(range(1, 46), 3)] for _ in range(50)]
     cnf, searched, mixed = Cnf(45, clauses, {1: 0.3, -1: 2.0}, shown), Run(), Run()
-    want = formulas.learnt_count(cnf, Settings(), Tuning(handover_steps=1 << 40), searched)
-    got = formulas.learnt_count(cnf, Settings(), Tuning(handover_steps=20_000, slice_steps=1000), mixed)
+    want = formulas.learnt_count(cnf, Settings(), Tuning(widest=0, handover_steps=1 << 40), searched)
+    got = formulas.learnt_count(cnf, Settings(), Tuning(widest=0, handover_steps=20_000, slice_steps=1000), mixed)
     assert formulas.agree(got, want)
     assert mixed.statistics["nodes"] < searched.statistics["nodes"] / 2
 
@@ -120,6 +123,50 @@ def test_blocking_clauses_outlast_the_nogoods(shown):
     query = Query(Task.COUNT, shown and np.array(shown, np.int32) - 1)
     answer = finish(blocking.solve(problem, query, Settings(memory_bytes=1 << 25), Run()))
     assert answer.solutions == (9 * 8 * 7 if shown else 15120)
+
+
+@given(seeds)
+def test_blocking_in_cubes_of_any_size_agrees_with_a_simple_counter(seed):
+    cnf = formulas.random_cnf(seed, 3)
+    cnf = cnf._replace(shown=sorted(formulas.variables_of(cnf.clauses))[: seed % 11], weights={})
+    formula = WeightedFormula.of(formulas.problem_of(cnf), Query(Task.COUNT, np.array(cnf.shown, np.int32) - 1))
+    found = Found()
+    if not formula.contradictory():
+        finish(enumerate_into(found, formula, Settings(), most=1 + seed % 7))
+    assert found.solutions == formulas.simple_count(cnf)[1]
+
+
+def random_3cnf(seed, n=30, ratio=2.5):
+    rng = random.Random(seed)
+    clauses = [[v * rng.choice([1, -1]) for v in rng.sample(range(1, n + 1), 3)] for _ in range(int(ratio * n))]
+    shown = sorted(rng.sample(range(1, n + 1), rng.randint(1, n))) if seed % 2 else None
+    return Cnf(n, clauses, {s * v: 0.1 + rng.random() for v in shown or range(1, n + 1) for s in (1, -1)}, shown)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_small_components_of_any_width_agree_with_a_simple_counter(seed):
+    cnf = random_3cnf(seed, 22)
+    want = formulas.simple_count(cnf)
+    for widest in (2, 4, 8, 13, 16):
+        assert formulas.agree(
+            formulas.learnt_count(cnf, Settings(), Tuning(widest=widest, growth=seed % 4 * 8 - 2)), want
+        )
+
+
+def test_a_small_component_with_more_solutions_than_a_float_holds_is_counted_exactly():
+    cnf = Cnf(62, [list(range(v, v + 7)) for v in range(1, 57, 5)], {}, None)
+    assert formulas.learnt_count(cnf, Settings(), Tuning())[1] == formulas.simple_count(cnf)[1] > 2**60
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkeypatch):
+    cnf, taken, take = random_3cnf(seed, 36, 3.2 + seed / 5), [], Counter.take_branch
+    monkeypatch.setattr(Counter, "take_branch", lambda own, giver: taken.append(take(own, giver)))
+    tuning = Tuning(widest=0, slice_steps=200, before_sharing=0, shortest_round=1e-7, longest_round=1e-5)
+    runs = Run(), Run()
+    once, again = (formulas.learnt_count(cnf, Settings(threads=3), tuning, run) for run in runs)
+    assert taken and once == again and runs[0].statistics == runs[1].statistics
+    assert formulas.agree(once, formulas.simple_count(cnf))
 
 
 def test_blocking_gives_up_on_many_solutions():

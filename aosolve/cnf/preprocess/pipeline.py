@@ -18,13 +18,14 @@ Stage = Callable[[Problem, Query], Steps[Reduction]]
 
 BOUNDS = Bounds(growth=8, length=12)
 LEAST_GAIN = 0.04
+FURTHER_GROWTH, MOST_FURTHER_LITERALS, PATIENCE = (16, 64, 256), 20_000, 1.1
 
 
 def preprocess(problem: Problem, query: Query, settings: Settings) -> Steps[Reduction]:
     """The stages that need no SAT solver. Their work is bounded in proportion to the size of the formula."""
     reduction = absorb(problem, query).apply(make_consistent)
     reduction = yield from _rounds(reduction, _quick_stages(problem), budgets.PREPROCESSING_HORIZON)
-    return reduction.apply(make_consistent).apply(drop_unmentioned)
+    return _tidied(reduction)
 
 
 def deepen(problem: Problem, query: Query, settings: Settings, work_seconds: float) -> Steps[Reduction]:
@@ -38,6 +39,29 @@ def deepen(problem: Problem, query: Query, settings: Settings, work_seconds: flo
         reduction = yield from _in_turn(reduction, [partial(stage, work_seconds=share * work_seconds)])
         if _extent(reduction) != before:
             reduction = yield from _rounds(reduction, quick, budgets.PREPROCESSING_HORIZON + work_seconds / 10)
+    return (yield from _resolve_further(_tidied(reduction)))
+
+
+def _resolve_further(best: Reduction) -> Steps[Reduction]:
+    """A search may branch on hidden variables only last, so it is worth many more clauses to be rid of them."""
+    trial = best
+    for growth in FURTHER_GROWTH:
+        if _burden(trial) >= PATIENCE * _burden(best) or len(trial.problem.clauses.var) > MOST_FURTHER_LITERALS:
+            break
+        stages: list[Stage] = [
+            partial(eliminate, bounds=Bounds(growth, 2 * BOUNDS.length), work_seconds=budgets.PREPROCESSING_STAGE),
+            partial(vivify, work_seconds=budgets.PREPROCESSING_STAGE),
+        ]
+        trial = _tidied((yield from _in_turn(trial, 3 * stages)))
+        best = min(best, trial, key=_burden)
+    return best
+
+
+def _burden(reduction: Reduction) -> float:
+    return _hidden(reduction) ** 1.5 * len(reduction.problem.clauses.var)
+
+
+def _tidied(reduction: Reduction) -> Reduction:
     return reduction.apply(make_consistent).apply(drop_unmentioned)
 
 
@@ -71,6 +95,8 @@ def _in_turn(reduction: Reduction, stages: Sequence[Stage]) -> Steps[Reduction]:
 
 
 def _extent(reduction: Reduction) -> int:
-    """The literals in the clauses, and the hidden variables."""
-    problem, over = reduction.problem, reduction.query.over
-    return len(problem.clauses.var) + (0 if over is None else len(problem.sizes) - len(over))
+    return len(reduction.problem.clauses.var) + _hidden(reduction)
+
+
+def _hidden(reduction: Reduction) -> int:
+    return 0 if reduction.query.over is None else len(reduction.problem.sizes) - len(reduction.query.over)
