@@ -25,6 +25,7 @@ from aosolve.simplify.states import merge_states
 from aosolve.simplify.tabulate import dense_sizes, tabulate, tabulate_small
 
 MOST_ROUNDS = 6
+LEAST_EXCHANGED_DEGREE = 20
 WORKING_COPIES = 8  # of the tables, that merging and factorising may hold at once
 DEFAULTS = Settings()
 
@@ -37,8 +38,19 @@ def simplify(problem: Problem, query: Query) -> Reduction:
 
         reduction = reduction.apply(eliminate_parities).apply(make_consistent)
     if not is_formula(reduction.problem):
-        reduction = reduction.apply(tabulate_small).apply(simplify_tables)
+        reduction = reduction.apply(count_alike).apply(tabulate_small).apply(simplify_tables)
     return reduction.apply(drop_unmentioned)
+
+
+def count_alike(problem: Problem, query: Query) -> Reduction:
+    """A variable in few tables is cheap to eliminate as it is."""
+    candidates = np.bincount(problem.tables.scope, minlength=len(problem.sizes)) >= LEAST_EXCHANGED_DEGREE
+    is_suited = query.outermost is None and not query.is_counted and query.task is not Task.SAMPLES
+    if not is_suited or np.count_nonzero(candidates & (problem.sizes == 2)) < LEAST_EXCHANGED_DEGREE:
+        return unchanged(problem, query)
+    from aosolve.simplify.exchangeable import count_exchangeable
+
+    return count_exchangeable(problem, query, candidates)
 
 
 def as_tables(problem: Problem, query: Query, settings: Settings = DEFAULTS) -> Reduction:
