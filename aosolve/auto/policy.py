@@ -135,7 +135,7 @@ class Entry(NamedTuple):
 ELIMINATION = "auto.elimination"  # it plans in its turns, and runs with all the memory once the others have dropped out
 GIVEN, BARE, SIMPLIFIED, FORMULA, DEEPENED = Form
 ENUMERATION, BLOCKING = "backtrack.engine", "auto.blocking"
-THREADED = ("learn.engine",)  # they share their own work among the threads
+THREADED = ("learn.engine", "optimise.engine")  # they share their own work among the threads
 
 # fmt: off
 POLICY = (

@@ -20,6 +20,7 @@ BETWEEN_OFFERS = 0.05  # of its best assignment
 WEIGHING = 1.0  # the most for summing out the other variables under one assignment of a marginal MAP
 BETWEEN_REPORTS = 0.01  # of the best assignment, which each time is lifted through every simplification
 BEFORE_ROUNDS, BEFORE_LOCAL_SEARCH = 0.01, 0.02  # that the search with a dynamic order has to itself
+OPTIMISING_ROUND, LANE = 0.06, 0.002  # the most between two exchanges of the best assignment; the least of one lane
 FIRST_ANNEALING_RUN, NEIGHBOURHOOD = 0.002, 0.002
 
 FIRST_ESTIMATE = 0.01  # the tuning of the first round, which the next two are relative to

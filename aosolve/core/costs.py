@@ -184,7 +184,9 @@ class BranchAndBound:
 
 
 class SoftConsistency:
+    BYTE = 2e-10
     CALL = 1e-5
+    COPY = 5e-5
     START = 1e-3
     STATE = 3e-8
     VISIT = 1.0e-9

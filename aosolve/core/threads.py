@@ -1,6 +1,6 @@
 """Work on other threads. Kernels release the GIL, so it runs in parallel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from queue import SimpleQueue
 from threading import Thread
 from typing import Generic, TypeVar
@@ -88,3 +88,17 @@ def together(calls: Sequence[Callable[[], None]]) -> None:
     calls[0]()
     for other in others:
         finish(other.result())
+
+
+def in_order(calls: Sequence[Callable[[], T]], threads: int) -> Iterator[T]:
+    """Their results. Each thread takes the next call once it is free; one thread makes a call only when asked."""
+    if min(threads, len(calls)) < 2:
+        return (call() for call in calls)
+    waiting, results = enumerate(calls), dict[int, T]()
+
+    def take() -> None:
+        for place, call in waiting:
+            results[place] = call()
+
+    together([take] * min(threads, len(calls)))
+    return map(results.__getitem__, range(len(calls)))

@@ -16,14 +16,9 @@ def shared_out(
     threads = min(threads, int(min(number - first, threads * rows) * seconds / budgets.THREAD))
     if threads < 2:
         return work(first, min(first + rows, number))
-    from aosolve.core.threads import together
+    from aosolve.core.threads import in_order
 
     rows = min(rows, -(-(number - first) // threads))
     begins = range(first, min(first + threads * rows, number), rows)
-    parts: dict[int, list[T]] = {}
-
-    def take(begin: int) -> None:
-        parts[begin] = work(begin, min(begin + rows, number))
-
-    together([partial(take, begin) for begin in begins])
-    return [item for begin in begins for item in parts[begin]]
+    parts = in_order([partial(work, begin, min(begin + rows, number)) for begin in begins], threads)
+    return [item for part in parts for item in part]

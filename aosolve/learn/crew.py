@@ -53,7 +53,7 @@ def share_out(first: Counter, job: Steps[None], run: Run) -> Steps[list[Counter]
         together([partial(member.advance, seconds) for member in busy])
         run.statistics.update(combined_statistics([member.counter.statistics() for member in crew]))
         rounds += 1
-        is_due = not (rounds % ROUNDS_A_BOUND or first.search.goal.maximising)
+        is_due = not rounds % ROUNDS_A_BOUND
         lower = sum((member.counter.finished_part() for member in crew if is_due), ZERO)
         done = 1 - sum(member.left() for member in crew)
         yield Progress(max(member.work for member in busy), done, Unproved(lower) if lower else None)

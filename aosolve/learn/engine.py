@@ -28,7 +28,8 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
         guide = yield from find_guide(formula, settings, tuning)
         run.statistics["width"] = guide.width
         first = Counter(formula.renumbered(guide.order), guide.priority, settings, tuning)
-        for counter in (yield from counted(first, run, settings.threads > 1 and query.task is not Task.SAMPLES)):
+        picks = query.maximises or query.task is Task.SAMPLES  # what it picks must not depend on the threads
+        for counter in (yield from counted(first, run, settings.threads > 1 and not picks)):
             (weight, gate, count), found = counter.total(), Answer()
             if weight and counter.search.goal.recording:
                 found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)

@@ -52,7 +52,7 @@ class Rounds:
             self.incumbent.cap((yield from messages.forward()), "rounds")
             entries = messages.entries
             del messages
-            self.incumbent.run.statistics["table_entries"] = len(entries)
+            self.incumbent.sizes["table_entries"] = len(entries)
             if not self.incumbent.is_proved:
                 yield from self.search(space, buckets, entries, math.inf if is_last else seconds)
             most_entries *= GROWTH
@@ -64,7 +64,7 @@ class Rounds:
         order = yield from find_order(self.problem.sizes, self.problem.scopes(), settings, self.over, 64, seconds)
         other = Space.of(self.problem, order, self.settings.space == "or")
         space = space if space and space.buckets.width <= other.buckets.width else other
-        self.incumbent.run.statistics |= space.statistics()
+        self.incumbent.sizes |= space.statistics()
         return space
 
     def search(self, space: Space, buckets: MiniBuckets, entries: F64, seconds: float) -> Steps[None]:
@@ -76,7 +76,7 @@ class Rounds:
         while status.child != FINISHED and spent < seconds:
             work = advance(search, budget) * costs.BranchAndBound.MOVE
             search, spent = search.with_room(self.settings), spent + work
-            self.incumbent.count(**{name: getattr(status, name) for name in COUNTERS})
+            self.incumbent.counts.update({name: getattr(status, name) for name in COUNTERS})
             status.nodes = status.dead_ends = status.cache_hits = 0
             yield Progress(work)
             if status.child != FINISHED and spent >= min(seconds, next_offer + budgets.BETWEEN_OFFERS):

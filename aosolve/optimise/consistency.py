@@ -6,6 +6,7 @@ that cannot reach the weight which is sought. Only the tables next to a change a
 """
 
 import math
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,18 @@ from aosolve.jit import inline, kernel, routine
 from aosolve.jit.records import Record
 
 RETIRED = 0  # the tuples left of a table that has given all its weight to one variable
+CHANGING = (
+    "rows",
+    "log_weight",
+    "numbers",
+    "left",
+    "saved_at",
+    "queue",
+    "is_queued",
+    "failures",
+    "without",
+    "marginal",
+)
 LEAST_CHANGE = 0.01  # of a belief, as a share of the gap, for which its other tables are revised
 LEAST_GAIN, MOST_WAVES = 0.02, 60  # waves of revisions go on while they close this share of the gap
 
@@ -95,14 +108,26 @@ class CostNetwork(NamedTuple):
         _place_states(network)
         return network
 
+    @property
+    def own_bytes(self) -> int:
+        """What a copy takes."""
+        return sum(getattr(self, name).nbytes for name in CHANGING) + 8 * self.state.saved_numbers
+
+    def copy(self) -> "CostNetwork":
+        own = self._replace(state=copy(self.state), **{name: getattr(self, name).copy() for name in CHANGING})
+        return own._with_trail(len(self.trail), len(self.trail_numbers))
+
     def with_room(self, settings: Settings) -> "CostNetwork":
         if has_room(self):
             return self
         require_memory(3 * (self.trail.nbytes + self.trail_numbers.nbytes), settings, "the trail of branch and bound")
-        trail, numbers = self.trail[: self.state.saved_blocks], self.trail_numbers[: self.state.saved_numbers]
+        blocks, numbers = self.state.saved_blocks, self.state.saved_numbers
+        return self._with_trail(2 * blocks + 12 * len(self.left), 2 * numbers + 4 * len(self.numbers))
+
+    def _with_trail(self, blocks: int, numbers: int) -> "CostNetwork":
         return self._replace(
-            trail=padded(trail, 2 * len(trail) + 12 * len(self.left)),
-            trail_numbers=padded(numbers, 2 * len(numbers) + 4 * len(self.numbers)),
+            trail=padded(self.trail[: self.state.saved_blocks], blocks),
+            trail_numbers=padded(self.trail_numbers[: self.state.saved_numbers], numbers),
         )
 
 

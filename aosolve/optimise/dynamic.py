@@ -1,6 +1,7 @@
 """Depth-first branch and bound with a dynamic order, on soft arc consistency."""
 
 import math
+from copy import copy, deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +19,12 @@ from aosolve.optimise.incumbent import TIE, Incumbent
 
 SLICE_VISITS = 1_000_000
 FREE = -1
-FIRST_STEP, GROWTH = 0.05, 5.0  # in log2 weight, and as a ratio of work
-NEAR_STEPS = 1.7  # within so many of the best assignment known, the next pass is the last
 
 
 class Status(Record):
     is_finished: bool
     has_improved: bool
+    floor: int  # the level at which the search ends; other searches have taken what is left above it
     nodes: int
     dead_ends: int
 
@@ -48,41 +48,54 @@ class DynamicSearch:
         variable, chosen, best = np.zeros((3, n + 2), np.int32)
         self.descent = Descent(variable, chosen, np.zeros(n + 2, np.int64), np.zeros(n + 2), best[:n], Status())
         self.is_possible = _start(self.network, self.descent)
-        self.resume, self.spent = _advance.bind(self.network, self.descent), 0.0
+        self.resume, self.spent, self.known = _advance.bind(self.network, self.descent), 0.0, -math.inf
 
     @property
     def bound(self) -> float:
         return float(self.descent.bound[0]) if self.is_possible else -math.inf
 
-    def deepen(self) -> Steps[None]:
-        """Prove the best assignment, in passes that each seek less than the last and take a few times as long.
+    @property
+    def has_branch(self) -> bool:
+        return not self.descent.status.is_finished and self.network.state.level > self.descent.status.floor
 
-        A pass that finds nothing lowers the bound. No pass wastes time below a poor first assignment.
-        """
-        incumbent, sought, step, last = self.incumbent, self.bound, FIRST_STEP, 0.0
-        incumbent.cap(sought, "dynamic")
-        while not incumbent.is_proved:
-            sought = sought - step if sought - NEAR_STEPS * step > incumbent.value else incumbent.value + TIE
-            before = self.spent
-            yield from self.search(sought)
-            incumbent.cap(sought, "dynamic")
-            growth, last = math.log((self.spent - before) / last) if last else 0.0, self.spent - before
-            step *= min(max(math.log(GROWTH) / max(growth, 1e-3), 0.5), 2)
+    @property
+    def own_bytes(self) -> int:
+        return self.network.own_bytes
+
+    @property
+    def copying_seconds(self) -> float:
+        return costs.SoftConsistency.COPY + self.own_bytes * costs.SoftConsistency.BYTE
+
+    def give_branch(self) -> "DynamicSearch":
+        """A search that takes over all the states that this one has yet to try at its floor."""
+        taker = copy(self)
+        taker.incumbent, taker.network, taker.descent = (
+            self.incumbent.apart(),
+            self.network.copy(),
+            deepcopy(self.descent),
+        )
+        taker.resume = _advance.bind(taker.network, taker.descent)
+        _refute_floor(taker.network, taker.descent)
+        self.descent.status.floor += 1
+        return taker
 
     def search(self, sought: float, fixed: I32 | None = None) -> Steps[None]:
         """Offer the best assignment that exceeds `sought` and agrees with the states in `fixed` that are not FREE."""
-        state, status, incumbent = self.network.state, self.descent.status, self.incumbent
-        state.sought, known = sought, incumbent.value
+        self.network.state.sought, self.known = sought, self.incumbent.value
         _restart(self.network, self.descent, self.descent.best[:0] if fixed is None else fixed)
+        return self.finish()
+
+    def finish(self) -> Steps[None]:
+        state, status, incumbent = self.network.state, self.descent.status, self.incumbent
         while self.is_possible and not status.is_finished:
-            if incumbent.value > known:  # another method has found it
-                state.sought, known = max(state.sought, incumbent.value + TIE), incumbent.value
+            if incumbent.value > self.known:  # another method has found it
+                state.sought, self.known = max(state.sought, incumbent.value + TIE), incumbent.value
             if (network := self.network.with_room(self.settings)) is not self.network:
                 self.network, self.resume = network, _advance.bind(network, self.descent)
             work = costs.SoftConsistency.CALL + self.resume() * costs.SoftConsistency.VISIT
             if status.has_improved:
                 incumbent.offer(self.descent.best.copy())
-            incumbent.count(nodes=status.nodes, dead_ends=status.dead_ends)
+            incumbent.counts.update(nodes=status.nodes, dead_ends=status.dead_ends)
             status.has_improved, status.nodes, status.dead_ends = False, 0, 0
             self.spent += work
             yield Progress(work)
@@ -99,12 +112,18 @@ def _start(network: CostNetwork, descent: Descent) -> bool:
 def _restart(network: CostNetwork, descent: Descent, fixed: I32) -> None:
     consistency.restore(network, 0)
     network.state.level, network.state.bound = 1, descent.bound[0]
-    descent.status.is_finished = False
+    descent.status.is_finished, descent.status.floor = False, 1
     for v in range(len(fixed)):
         if fixed[v] != FREE and network.left[v] > 1 and block(network, v)[fixed[v] + 1] > -math.inf:
             narrow(network, v, fixed[v], True)
     for v in range(network.n):
         consistency.wake(network, v)
+
+
+@kernel
+def _refute_floor(network: CostNetwork, descent: Descent) -> None:
+    network.state.level = descent.status.floor + 1
+    _refute(network, descent)
 
 
 @kernel
@@ -123,7 +142,7 @@ def _advance(network: CostNetwork, descent: Descent) -> int:
                 descent.best[u] = best_state(network, u)
             state.sought, status.has_improved = state.bound + TIE, True
         status.dead_ends += not is_alive
-        if state.level == 1:
+        if state.level == status.floor:
             status.is_finished = True
             break
         _refute(network, descent)

@@ -7,6 +7,7 @@ the width is moderate; and local search.
 """
 
 import math
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -18,21 +19,18 @@ from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query, Task
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
-from aosolve.core.steps import Progress, Steps, attempt
+from aosolve.core.steps import Progress, Steps
 from aosolve.core.unproved import Unproved
-from aosolve.errors import InputError, Stopped
+from aosolve.errors import InputError
 from aosolve.numbers.weight import ZERO, Weight
 from aosolve.optimise.cost_shifting import Shifter
-from aosolve.optimise.dynamic import DynamicSearch
+from aosolve.optimise.deepening import Deepening
 from aosolve.optimise.incumbent import TIE, Incumbent
 from aosolve.optimise.peeling import Peeling
+from aosolve.optimise.turns import LocalSearch, Method, take_turns
 from aosolve.simplify.pipeline import as_tables
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import asked_about, product, reordered
-
-# Shares of the work: of the prover that has the tighter bound and of the other; of local search while it still finds
-# better assignments, and once it has gone twice as long without one.
-LEADING, TRAILING, IMPROVING, STALLED = 1.0, 0.25, 0.7, 0.15
 
 
 def solve(problem: Problem, query: Query, settings: Settings, run: Run, method: str = "all") -> Steps[Answer]:
@@ -56,8 +54,8 @@ class Optimiser:
         self.logs, self.constant = self.peeling.remainder()
         is_maximised = self.maximised[self.peeling.kept]
         self.over = None if is_maximised.all() else is_maximised.nonzero()[0].astype(np.int32)
-        self.settings, self.incumbent = reordered(settings, self.peeling.kept), Incumbent(self.logs, run)
-        self.weighed: set[bytes] = set()
+        self.settings, self.threads = reordered(settings, self.peeling.kept)._replace(threads=1), settings.threads
+        self.incumbent = Incumbent(self.logs)
         run.statistics |= {"nodes": 0, "dead_ends": 0}
         tables = self.logs.tables
         self.incumbent.cap(np.maximum.reduceat(tables.entries, tables.entry_start[:-1]).sum() + self.slack(), None)
@@ -68,11 +66,11 @@ class Optimiser:
             return Answer(ZERO)
         if not len(self.logs.sizes):
             self.incumbent.offer(self.logs.sizes)
-        yield from self.take_turns(is_whole)
+        yield from self.search(is_whole)
         if self.incumbent.states is None:
             return Answer(ZERO)
         states = self.peeling.completed(self.incumbent.states)
-        return Answer((yield from self.weigh(states, math.inf)), assignment=states)
+        return Answer((yield from self.weigh(states, math.inf, self.threads)), assignment=states)
 
     def slack(self) -> float:
         """By how much summing can raise a weight above that of the best complete assignment."""
@@ -88,8 +86,7 @@ class Optimiser:
         weight = self.product(states) if is_exact else Weight.of_log2(incumbent.value + self.constant - TIE)
         return Unproved(weight, bound, found=Answer(assignment=states))
 
-    def take_turns(self, is_whole: bool) -> Steps[None]:
-        """A method that runs out of memory drops out, and the last prover to do so stops the run."""
+    def search(self, is_whole: bool) -> Steps[None]:
         incumbent, shifter, shifted = self.incumbent, None, self.logs
         if incumbent.is_proved:
             return
@@ -101,68 +98,56 @@ class Optimiser:
             shifted = shifted._replace(tables=shifted.tables._replace(entries=entries))
             if np.maximum.reduceat(entries, shifted.tables.entry_start[:-1]).min() == -math.inf:
                 return
-        turns = {"rounds": budgets.BEFORE_ROUNDS * (is_whole and self.over is None)}
-        turns |= {"local": budgets.BEFORE_LOCAL_SEARCH * (self.over is None)} if is_whole else {}
-        turns |= {"dynamic": 0.0} if is_whole and self.over is None else {}
-        methods = {name: attempt(self.method(name, shifter, shifted)) for name in turns}
-        spent, reported, searched, improved_at = 0.0, -math.inf, 0.0, 0.0
-        while not incumbent.is_proved:
-            name, before = min(turns, key=turns.__getitem__), incumbent.value
-            try:
-                work = next(methods[name]).work
-            except StopIteration as end:
-                del turns[name]
-                if isinstance(end.value, Stopped) and not turns.keys() - {"local"}:
-                    raise end.value from None
-                continue
+        spent, reported = 0.0, -math.inf
+        for work in take_turns(self.methods(is_whole, shifter, shifted), incumbent, self.threads):
+            self.run.statistics |= incumbent.counts | incumbent.sizes
             if incumbent.is_proved and self.maximised.all():  # a report now could end the run as merely close
                 return
             spent += work
-            if name == "local":
-                searched += work
-                improved_at = searched if incumbent.value > before + TIE or before == -math.inf else improved_at
-                turns[name] += work / (IMPROVING if searched < 2 * improved_at + budgets.SLICE else STALLED)
-            else:
-                turns[name] += work / (LEADING if incumbent.prover == name else TRAILING)
             if is_due := incumbent.has_changed and spent > reported + budgets.BETWEEN_REPORTS:
                 incumbent.has_changed, reported = False, spent
             yield Progress(work, unproved=self.best() if is_due else None)
 
-    def method(self, name: str, shifter: Shifter | None, shifted: Problem) -> Steps[None]:
-        """Its module is imported only if it gets a turn."""
-        settings = self.settings._replace(
-            memory_bytes=int(self.settings.memory_bytes * (0.6 if name == "rounds" else 0.2))
-        )
-        if name == "dynamic":
-            yield from DynamicSearch(shifted, self.incumbent, settings).deepen()
-        elif name == "rounds":
-            from aosolve.optimise.branch_and_bound import Rounds
+    def methods(self, is_whole: bool, shifter: Shifter | None, shifted: Problem) -> list[Method]:
+        incumbent, is_mpe = self.incumbent, self.over is None
+        large, small = (self.settings._replace(memory_bytes=int(k * self.settings.memory_bytes)) for k in (0.6, 0.2))
+        prove = partial(self.prove, shifter if is_mpe else None, large)
+        methods = [Method("rounds", incumbent, prove, budgets.BEFORE_ROUNDS if is_whole and is_mpe else 0.0)]
+        if is_whole:
+            improve = partial(self.improve, shifted, small) if is_mpe else partial(self.guess, small)
+            methods.append(LocalSearch("local", incumbent, improve, budgets.BEFORE_LOCAL_SEARCH if is_mpe else 0.0))
+        return [*methods, Deepening(shifted, incumbent, small)] if is_whole and is_mpe else methods
 
-            yield from Rounds(self.logs, self.over, self.incumbent, self.offer, settings).prove(
-                shifter if self.over is None else None
-            )
-        elif self.over is None:
-            from aosolve.optimise.improving import improve
+    def prove(self, shifter: Shifter | None, settings: Settings, own: Incumbent) -> Steps[None]:
+        """Like the next, its module is imported only if it gets a turn."""
+        from aosolve.optimise.branch_and_bound import Rounds
 
-            yield from improve(self.logs, shifted, self.incumbent, settings)
-        else:  # the best complete assignment is a good guess at a marginal MAP
-            whole, tried = Optimiser(self.problem, None, settings._replace(order="minfill"), Run()), -math.inf
-            for progress in chain(whole.solve(is_whole=True), [Progress(0.0)]):
-                yield progress
-                if whole.incumbent.states is not None and whole.incumbent.value > tried:
-                    tried, states = whole.incumbent.value, whole.peeling.completed(whole.incumbent.states)
-                    yield from self.offer(states[self.peeling.kept], budgets.SLICE)
+        yield from Rounds(self.logs, self.over, own, partial(self.offer, own), settings).prove(shifter)
 
-    def offer(self, states: I32, seconds: float) -> Steps[None]:
+    def improve(self, shifted: Problem, settings: Settings, own: Incumbent) -> Steps[None]:
+        from aosolve.optimise.improving import improve
+
+        yield from improve(self.logs, shifted, own, settings)
+
+    def guess(self, settings: Settings, own: Incumbent) -> Steps[None]:
+        """The best complete assignment is a good guess at a marginal MAP."""
+        whole, tried = Optimiser(self.problem, None, settings._replace(order="minfill"), Run()), -math.inf
+        for progress in chain(whole.solve(is_whole=True), [Progress(0.0)]):
+            yield progress
+            if whole.incumbent.states is not None and whole.incumbent.value > tried:
+                tried, states = whole.incumbent.value, whole.peeling.completed(whole.incumbent.states)
+                yield from self.offer(own, states[self.peeling.kept], budgets.SLICE)
+
+    def offer(self, own: Incumbent, states: I32, seconds: float) -> Steps[None]:
         """Where the sum under an assignment would take too long, the weight of its one term stands for it."""
-        self.incumbent.offer(states)
-        if self.over is None or (key := states[self.over].tobytes()) in self.weighed:
+        own.offer(states)
+        if self.over is None or (key := states[self.over].tobytes()) in own.weighed:
             return
         if weight := (yield from self.weigh(self.peeling.completed(states), seconds)):
-            self.incumbent.offer(states, weight.log10 / math.log10(2) - self.constant)
-            self.weighed.add(key)
+            own.offer(states, weight.log10 / math.log10(2) - self.constant)
+            own.weighed |= {key}
 
-    def weigh(self, states: I32, seconds: float) -> Steps[Weight | None]:
+    def weigh(self, states: I32, seconds: float, threads: int = 1) -> Steps[Weight | None]:
         """With the other variables summed out, unless that would take longer."""
         if self.maximised.all():
             return self.product(states)
@@ -171,7 +156,7 @@ class Optimiser:
         alive = (~self.maximised).repeat(self.problem.sizes).astype(np.uint8)
         alive[self.problem.state_start()[:-1] + states] = 1
         rest = restrict(self.problem, Query(Task.SUM), alive)
-        settings = self.settings._replace(memory_bytes=self.settings.memory_bytes // 5)
+        settings = self.settings._replace(memory_bytes=self.settings.memory_bytes // 5, threads=threads)
         yield Progress(costs.Question.OVERHEAD)
         answer = yield from solve_if_quick(
             rest.problem, rest.query, settings, seconds, min(seconds, budgets.WEIGHING) / 5

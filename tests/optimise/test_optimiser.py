@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 import aosolve
 from aosolve.auto import algorithms
-from aosolve.core import budgets
+from aosolve.core import budgets, costs
 from aosolve.core.query import Query, Task
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
 from aosolve.core.steps import finish
 from aosolve.errors import InputError
 from aosolve.experiments.generators import generate, parse_recipe
-from aosolve.optimise import branch_and_bound, engine, peeling
+from aosolve.optimise import branch_and_bound, deepening, dynamic, engine, peeling, turns
 from aosolve.simplify.evidence import absorb
 
 import oracle
@@ -92,6 +92,38 @@ def test_agrees_with_elimination_where_it_must_branch(recipe, seed, first, step)
     want = finish(algorithms.solve("elim-cpe", problem, query, Settings(), Run()))
     assert answer.weight.log10 == pytest.approx(want.weight.log10, abs=1e-9)
     check_on_the_way(problem, query, answer, seen)
+
+
+def in_small_lanes(problem, query, first, threads):
+    """The answer, the work of each lane, and the number of branches that changed hands."""
+    seen, given_away, give = [], [], dynamic.DynamicSearch.give_branch
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dynamic, "SLICE_VISITS", 1)
+        patch.setattr(dynamic.DynamicSearch, "give_branch", lambda self: given_away.append(1) or give(self))
+        patch.setattr(deepening, "WORK_A_COPY", 0)
+        patch.setattr(turns, "AGE_A_ROUND", 1)
+        patch.setattr(budgets, "OPTIMISING_ROUND", 4 * costs.SoftConsistency.CALL)
+        patch.setattr(budgets, "LANE", costs.SoftConsistency.CALL / 2)
+        patch.setattr(budgets, "THREAD", 0.0)
+        answer = solve(problem, query, first, 4, False, seen.append, threads=threads)
+    return answer, [step.work for step in seen], len(given_away)
+
+
+@given(questions(["mpe", "mmap"]), st.sampled_from(["dynamic", "all"]))
+def test_lanes_that_share_a_search_agree_with_brute_force(question, first):
+    oracle.check(*question, in_small_lanes(*question, first, 2)[0])
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("first", ["dynamic", "local"])
+def test_threads_change_neither_the_course_nor_the_choice_among_ties(seed, first):
+    rng, names = np.random.default_rng(seed), [f"x{v}" for v in range(8)]
+    factors = [(pair, 1 + rng.integers(1, 4) * (1 - np.eye(3))) for pair in itertools.combinations(names, 2)]
+    problem, query = aosolve.markov_network(dict.fromkeys(names, 3), factors).network.problem, Query(Task.MAXIMUM)
+    (one, *course), (several, *same) = (in_small_lanes(problem, query, first, threads) for threads in (1, 3))
+    assert course == same and course[1] > 3
+    assert one.assignment.tolist() == several.assignment.tolist()
+    oracle.check(problem, query, several)
 
 
 def test_other_queries_are_refused():
