@@ -43,7 +43,7 @@ class Options(TypedDict, total=False):
     time_limit: float | None  # seconds
     tolerance: float | None  # stop once an estimate's relative error is at most this, with 95% confidence
     memory: float | str | None  # for the engines' arrays: bytes, or a size such as "8G"; a safe share of the machine's
-    scheduler: str | None  # the address of a Dask scheduler, over whose workers a sum or count is split
+    scheduler: str | None  # the address of a Dask scheduler, over whose workers a sum, a count or marginals are split
     solutions: bool | None  # of `cpe` and `pr`: also count the solutions; where that is cheap
     on_progress: Callable[[Run, Progress], object] | None  # called every few milliseconds; may raise `Stopped`
 

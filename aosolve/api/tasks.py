@@ -58,8 +58,13 @@ def check(question: Question, network: Network, is_conditioned: bool, options: O
         flag := next((name for name in FLAGS if name != "unweighted" and getattr(question, name)), None)
     ):
         raise InputError(f"--tolerance (tolerance=) has no effect with --{flag}; leave it out")
-    of_totals = ("scheduler", "solutions") if TASKS[question.task] in (Task.SUM, Task.COUNT) else ()
-    refuse_unused(options, {*algorithms.SEARCH, "algorithm", "tolerance", *of_totals}, question.task)
+    own = ["scheduler", "solutions"] * (TASKS[question.task] in (Task.SUM, Task.COUNT))
+    own += ["scheduler"] * (question.task == "mar" and not question.joint)
+    refuse_unused(
+        options,
+        {*algorithms.SEARCH, "algorithm", "tolerance", *own},
+        "mar --joint" if question.joint else question.task,
+    )
 
 
 def query_of(question: Question, network: Network) -> Query:

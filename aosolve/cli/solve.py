@@ -103,7 +103,7 @@ def count(**parameters: Any) -> int:
 
 @click.command()
 @click.option("--joint", is_flag=True, help="The joint posterior of the variables in --over.")
-@options.together(over, posterior, reported)
+@options.together(over, posterior, options.scheduler, reported)
 def mar(**parameters: Any) -> int:
     """Posterior marginals.
 

@@ -48,7 +48,11 @@ class DynamicSearch:
         variable, chosen, best = np.zeros((3, n + 2), np.int32)
         self.descent = Descent(variable, chosen, np.zeros(n + 2, np.int64), np.zeros(n + 2), best[:n], Status())
         self.is_possible = _start(self.network, self.descent)
-        self.resume, self.spent, self.known = _advance.bind(self.network, self.descent), 0.0, -math.inf
+        self.spent, self.known = 0.0, -math.inf
+        self.take(self.network)
+
+    def take(self, network: CostNetwork) -> None:
+        self.network, self.resume = network, _advance.bind(network, self.descent, SLICE_VISITS)
 
     @property
     def bound(self) -> float:
@@ -69,12 +73,8 @@ class DynamicSearch:
     def give_branch(self) -> "DynamicSearch":
         """A search that takes over all the states that this one has yet to try at its floor."""
         taker = copy(self)
-        taker.incumbent, taker.network, taker.descent = (
-            self.incumbent.apart(),
-            self.network.copy(),
-            deepcopy(self.descent),
-        )
-        taker.resume = _advance.bind(taker.network, taker.descent)
+        taker.incumbent, taker.descent = self.incumbent.apart(), deepcopy(self.descent)
+        taker.take(self.network.copy())
         _refute_floor(taker.network, taker.descent)
         self.descent.status.floor += 1
         return taker
@@ -91,7 +91,7 @@ class DynamicSearch:
             if incumbent.value > self.known:  # another method has found it
                 state.sought, self.known = max(state.sought, incumbent.value + TIE), incumbent.value
             if (network := self.network.with_room(self.settings)) is not self.network:
-                self.network, self.resume = network, _advance.bind(network, self.descent)
+                self.take(network)
             work = costs.SoftConsistency.CALL + self.resume() * costs.SoftConsistency.VISIT
             if status.has_improved:
                 incumbent.offer(self.descent.best.copy())
@@ -127,9 +127,9 @@ def _refute_floor(network: CostNetwork, descent: Descent) -> None:
 
 
 @kernel
-def _advance(network: CostNetwork, descent: Descent) -> int:
+def _advance(network: CostNetwork, descent: Descent, most_visits: int) -> int:
     state, status = network.state, descent.status
-    while state.visits < SLICE_VISITS and consistency.has_room(network):
+    while state.visits < most_visits and consistency.has_room(network):
         is_alive = consistency.tighten(network)
         while is_alive and consistency.drop_hopeless(network):
             is_alive = consistency.tighten(network)

@@ -1,4 +1,4 @@
-"""One sum or count as independent conditioned subproblems, solved on threads or on a Dask cluster.
+"""A sum, a count or marginals as independent conditioned subproblems, solved on threads or on a Dask cluster.
 
 Conditioning on a variable repeats all the work that does not depend on it. So the variables are chosen to repeat
 little, and where none would do, the engine is left to run alone.

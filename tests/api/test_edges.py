@@ -100,7 +100,7 @@ def test_samples_differ_from_call_to_call_and_their_seed_repeats_them():
         lambda: COIN.mpe(algorithm="ao-bb", backjump=True),
         lambda: COIN.mpe(solutions=3),
         lambda: COIN.mar(solutions=True),
-        lambda: COIN.mar(scheduler="tcp://127.0.0.1:1"),
+        lambda: COIN.mpe(scheduler="tcp://127.0.0.1:1"),
         lambda: COIN.solutions(algorithm="ao-fc"),
         lambda: COIN.info(i_bound=2),
     ],

@@ -25,7 +25,8 @@ def total(fixed=0, ones=0):
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
     scopes = [(v,) for v in range(N)] + list(itertools.combinations(range(N), 2))
-    entries = [np.exp([-FIELD, FIELD])] * N + [np.exp(COUPLING * np.array([1, -1, -1, 1]))] * (len(scopes) - N)
+    entries = [np.exp([-FIELD, FIELD + 1e-10 * v]) for v in range(N)]  # equal fields would make them exchangeable
+    entries += [np.exp(COUPLING * np.array([1, -1, -1, 1]))] * (len(scopes) - N)
     lines = ["MARKOV", N, "2 " * N, len(scopes), *(" ".join(map(str, (len(s), *s))) for s in scopes)]
     path = tmp_path_factory.mktemp("wide") / "complete.uai"
     path.write_text("\n".join(map(str, lines + [" ".join(map(str, (len(e), *e))) for e in entries])) + "\n")

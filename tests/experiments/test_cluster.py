@@ -63,6 +63,15 @@ def test_a_sweep_survives_the_loss_of_a_worker(cluster, start, aosolve, rows):
     assert len(plain) == 60 and spread == plain
 
 
+def test_marginals_are_split_over_the_workers(cluster, monkeypatch):
+    monkeypatch.setattr("aosolve.core.budgets.BEFORE_SPLITTING", 0)
+    model = Model(generate(parse_recipe("N=24,K=2,R=2,P=2,C=12,S=3,t=90"), 1))
+    spread = model.mar(algorithm="ao-fc", i_bound=0, scheduler=cluster[0])
+    assert spread.statistics["subproblems"] > 1
+    for name, states in model.mar().marginals.items():
+        assert spread.marginals[name] == pytest.approx(states, abs=1e-12)
+
+
 def test_a_split_solve_survives_the_loss_of_a_worker(cluster, monkeypatch):
     address, _, workers = cluster
     monkeypatch.setattr("aosolve.core.budgets.BEFORE_SPLITTING", 0)

@@ -28,12 +28,14 @@ def listing(problem, query, settings, run):
 
 
 @given(
-    questions(["sum", "sum and count", "count", "projected sum", "projected count"]), st.integers(2, 5), st.booleans()
+    questions(["sum", "sum and count", "count", "projected sum", "projected count", "marginals"]),
+    st.integers(2, 5),
+    st.booleans(),
 )
 def test_the_parts_add_up(question, threads, cached):
     problem, query = question
     reduction = absorb(problem, query)
-    engine = partial(search, look_ahead="fc") if query.over is None else listing
+    engine = listing if query.is_projected else partial(search, look_ahead="fc")
     settings = Settings(threads=threads, i_bound=None if cached else 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("aosolve.core.budgets.BEFORE_SPLITTING", 0)
