@@ -18,7 +18,6 @@ Gate: TypeAlias = int  # its place in a `core.circuit.Circuit`
 VariableArray: TypeAlias = I32
 LiteralArray: TypeAlias = I32
 ClauseArray: TypeAlias = I32
-GateArray: TypeAlias = I32
 
 
 def starts(lengths: np.ndarray | Sequence[int]) -> I64:

@@ -65,6 +65,25 @@ def evidence_rows(rows):
     Path("net.evid").write_text("\n".join([str(rows), *lines]))
 
 
+def case_table(rows):
+    evidence_rows(1)
+    lines = (",".join(random.choice(["0", "1", "2", ""]) for _ in range(40)) for _ in range(rows))
+    Path("cases.csv").write_text("\n".join([",".join(f"x{v}" for v in range(40)), *lines]))
+
+
+def fault_tree(events):
+    """A train fails if two of its three events do. Each train shares an event with the next."""
+    scopes = [f"1 {v}" for v in range(events)]
+    priors = [f"2 {1 - p} {p}" for p in (random.uniform(1e-4, 1e-3) for _ in scopes)]
+    Path("net.uai").write_text("\n".join([f"BAYES {events} {'2 ' * events} {events}", *scopes, *priors]))
+    trains = {f"T{v}": f"x{v} + x{v + 1} + x{v + 2} >= 2" for v in range(0, events - 2, 2)}
+    Path("f.csp").write_text("\n".join([*map(" = ".join, trains.items()), f"Top = any({', '.join(trains)})"]))
+
+
+def loops(n):
+    Path("f.csp").write_text(f"v[i] in 1..4 for i in range({n})\nalldifferent(v[i:i + 3]) for i in range({n - 2})")
+
+
 def expressions(n):
     lines = [f"v{v} in 1..4" for v in range(n)] + [f"v{v} + v{v + 1} != 5" for v in range(n - 1)]
     Path("f.csp").write_text("\n".join(lines))
@@ -91,7 +110,16 @@ SHAPES = [
         "generate N={n},K=2,R=2,P=2,C=100,S=3,t=80 -o made",
         ("Python `mar()`", python("model.constrain('f.cnf').mar().marginals")),
     ]),
+    ("variables, for analyses", (100, 1000, 10_000), chain, [
+        f"mpe -n 10 {MIXED}", f"mar --joint --over x0,x70 {MIXED}", f"information --target x9 {MIXED}",
+        f"sensitivity --of x9==1 {MIXED}", "count --each f.cnf", "compile net.uai f.cnf -o net.aog", "mar net.aog",
+        ("Python `with_table`", python("[model.with_table('x0', [p, 1 - p]).mar() for p in (0.1, 0.2, 0.3)]")),
+    ]),
+    ("events of a fault tree", (100, 1000, 10_000), fault_tree, ["importance net.uai f.csp --of Top"]),
+    ("rows of a case table", THOUSANDS, case_table,
+        ["mar --cases cases.csv net.uai", "fit net.uai --cases cases.csv -o fit.bif"]),
     ("variables of a `.csp`", (300, 3000, 30_000), expressions, ["count f.csp"]),
+    ("turns of a loop", (300, 3000, 30_000), loops, ["count f.csp"]),
     ("clauses", (10_000, 100_000, 1_000_000), banded, ["pr f.cnf", "count f.cnf", "info f.cnf"]),
     ("literals of a clause", THOUSANDS, long_clause, [f"cpe {MIXED}", f"mar {MIXED}", f"cpe -a ao-fc {MIXED}"]),
     ("entries, by domain size", (10_000, 160_000, 1_600_000), lambda n: chain(10, math.isqrt(n // 10)),
@@ -114,7 +142,7 @@ SHAPES = [
 def measure(command, n):
     """Seconds and peak megabytes; or None if it failed."""
     if isinstance(command, str):
-        formatted = command.split()[0] not in ("convert", "generate", "sweep", "report", "reverse")
+        formatted = command.split()[0] not in ("convert", "generate", "sweep", "report", "reverse", "compile", "fit")
         command = [sys.executable, "-m", "aosolve", *command.split(), *["--format", "json"] * formatted]
     words, start = [word.format(n=n, last=n - 1) for word in command], time.perf_counter()
     process = subprocess.Popen(
@@ -151,7 +179,7 @@ def main(pattern=""):
 
 
 def label(command):
-    return re.match(r"(hybrid )?\w+( -a \S+| \S+\.bif)?", command)[0]
+    return re.match(r"(hybrid )?\w+( -a \S+| \S+\.(bif|aog)| -n 10| --(joint|each|cases))?", command)[0]
 
 
 if __name__ == "__main__":
