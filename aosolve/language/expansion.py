@@ -56,6 +56,11 @@ def integer(node: ast.expr | None) -> int | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, int) else None
 
 
+def _last_index(member: ast.expr) -> int:
+    assert isinstance(member, ast.Name)
+    return int(member.id[member.id.rindex("[") + 1 : -1])
+
+
 def range_of(node: ast.expr) -> range | None:
     match node:
         case ast.Call(ast.Name("range"), [ast.Constant(int(low)), ast.Constant(int(end))]):
@@ -70,6 +75,7 @@ class Expander:
         self.variables, self.parameters = variables, Scope()
         self._unsorted: Iterable[str] = names
         self._arrays: dict[str, set[int]] = {}
+        self._members: dict[str, list[ast.expr]] = {}  # of the arrays that were gone through, in order
         self._turns = self._nodes = self._testing = 0
         self.consulted: dict[str, int] = {}  # the arrays that were gone through, each with its length at the time
 
@@ -108,7 +114,10 @@ class Expander:
                 return self._compare(operators, [self.expand(part, scope) for part in (first, *rest)])
             case ast.Call(ast.Name(name), arguments, keywords):
                 given = [self.expand(argument, scope) for argument in arguments]
-                name = "nvalues" if name == "len" and len(given) == 1 and self._varies(given[0]) else name
+                if name == "len" and len(given) == 1 and not keywords:
+                    if members := given[0].elts if isinstance(given[0], ast.List) else self._at_hand(given[0]):
+                        return literal(len(members))
+                    name = "nvalues" if self._varies(given[0]) else name
                 given = list(map(self._listed, given))
                 options = [ast.keyword(each.arg, self._listed(self.expand(each.value, scope))) for each in keywords]
                 return (not options and self._call(name, given)) or ast.Call(ast.Name(name), given, options)
@@ -142,13 +151,22 @@ class Expander:
         if (numbers := range_of(node)) is not None:
             self._spend(max(numbers.stop - numbers.start, 0))
             return list(map(literal, numbers))
-        if isinstance(node, ast.Name) and (indices := self._indices(node.id)):
-            self._spend(len(indices))
-            return [ast.Name(f"{node.id}[{k}]") for k in sorted(indices)]
+        if members := self._at_hand(node):
+            self._spend(len(members))
+            return members
         if isinstance(node, ast.Name) and node.id not in self.variables:
             known = [*self.parameters, *self._arrays]
             raise InputError(f"there is no list or array {node.id!r}{suggestion(node.id, known)}")
         raise InputError("expected a list, a range or an array, and found a single value")
+
+    def _at_hand(self, node: ast.expr) -> Sequence[ast.expr]:
+        """The items of an array, or else none. They are listed once, so that its length or a slice costs little."""
+        if not (isinstance(node, ast.Name) and (indices := self._indices(node.id))):
+            return ()
+        if len(self._members.get(node.id, ())) != len(indices):
+            self._spend(len(indices))
+            self._members[node.id] = [ast.Name(f"{node.id}[{k}]") for k in sorted(indices)]
+        return self._members[node.id]
 
     def _varies(self, node: ast.expr) -> bool:
         """Whether it is a set whose size depends on variables."""
@@ -240,21 +258,24 @@ class Expander:
             return _element([self._subscript(cell, indices) for cell in value.cells], value.indices, value.spans)
         if (k := integer(index)) is not None and isinstance(value, ast.Name):
             return self._subscript(ast.Name(f"{value.id}[{int(k)}]"), rest)
-        items = self.items(value)
+        items = self._at_hand(value) or self.items(value)
         if k is not None:
             if not 0 <= k < len(items):
                 raise InputError(f"the index {k} is outside a list of {len(items)}, whose first index is 0")
             return self._subscript(items[k], rest)
-        self._spend(0, len(items))
-        keys = sorted(self._indices(value.id)) if isinstance(value, ast.Name) else range(len(items))
+        lowest, highest = (
+            map(_last_index, (items[0], items[-1])) if isinstance(value, ast.Name) else (0, len(items) - 1)
+        )
         if isinstance(index, ast.Slice):
             first, end, step = (self._constant(part, "a slice") for part in (index.lower, index.upper, index.step))
-            if step == 0 or (isinstance(value, ast.Name) and keys[0] != 0 and (first, end) != (None, None)):
+            if step == 0 or (lowest != 0 and (first, end) != (None, None)):
                 raise InputError("a slice needs a step other than 0, and an array whose first index is 0")
-            return ast.List([self._subscript(item, rest) for item in items[first:end:step]])
-        if not items or keys[-1] - keys[0] != len(keys) - 1:
+            self._spend(0, len(items := items[first:end:step]))
+            return ast.List([self._subscript(item, rest) for item in items])
+        self._spend(0, len(items))
+        if not items or highest - lowest != len(items) - 1:
             raise InputError("a variable can only index a list that is not empty, or an array without gaps")
-        return _element([self._subscript(item, rest) for item in items], [index], [range(keys[0], keys[-1] + 1)])
+        return _element([self._subscript(item, rest) for item in items], [index], [range(lowest, highest + 1)])
 
     def _constant(self, node: ast.expr | None, user: str) -> int | None:
         if node is not None and integer(node) is None:

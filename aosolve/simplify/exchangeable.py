@@ -69,10 +69,16 @@ def _energy(tables: Tables, n: int) -> Energy:
     is_pair = lengths(tables.scope_start) == 2
     last, pair = tables.scope[first + is_pair], at[is_pair]
     one, other = tables.scope[first[is_pair]].astype(np.int64), last[is_pair]
-    field = np.bincount(last, log[at + 1] - log[at], n) + np.bincount(one, log[pair + 2] - log[pair], n)
+    field = _sums(np.append(last, one), np.append(log[at + 1] - log[at], log[pair + 2] - log[pair]), n)
     keys, which = np.unique(np.minimum(one, other) * n + np.maximum(one, other), return_inverse=True)
-    coupling = np.bincount(which, (log[pair + 3] + log[pair]) - (log[pair + 1] + log[pair + 2]), len(keys))
-    return Energy(float(log[at].sum()), field.astype(float), keys // n, keys % n, coupling.astype(float))
+    coupling = _sums(which, (log[pair + 3] + log[pair]) - (log[pair + 1] + log[pair + 2]), len(keys))
+    return Energy(float(log[at].sum()), field, keys // n, keys % n, coupling)
+
+
+def _sums(groups: np.ndarray, terms: F64, number: int) -> F64:
+    """Whatever the order of the terms: their leading bits add up exactly, and the rest are too small to lose much."""
+    leading = np.rint(terms * 2**20) / 2**20
+    return np.add(np.bincount(groups, leading, number), np.bincount(groups, terms - leading, number), dtype=float)
 
 
 def _first_twins(energy: Energy, candidates: np.ndarray) -> I64:
@@ -102,9 +108,10 @@ def _counted(energy: Energy, group: I64, members: I64, sums: bool) -> tuple[Tabl
         np.minimum(one, other) * m + np.maximum(one, other), return_inverse=True, return_counts=True
     )
     one, other, is_inner = keys // m, keys % m, keys // m == keys % m
-    mean_field, mean = np.bincount(group, field) / members, np.bincount(which, coupling, len(keys)) / edges
+    mean_field, mean = _sums(group, field, m) / members, _sums(which, coupling, len(keys)) / edges
     is_complete = edges == np.where(is_inner, members[one] * (members[one] - 1) // 2, members[one] * members[other])
-    if not is_complete.all() or abs(np.append(field - mean_field[group], coupling - mean[which])).max() > 2 * GRAIN:
+    is_alike = np.isclose(np.append(field, coupling), np.append(mean_field[group], mean[which]), 2.0**-50, 2 * GRAIN)
+    if not (is_complete.all() and is_alike.all()):
         return None
     inner = np.bincount(one[is_inner], mean[is_inner], m)
     one, other, mean = one[~is_inner], other[~is_inner], mean[~is_inner]

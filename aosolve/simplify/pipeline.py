@@ -32,7 +32,7 @@ DEFAULTS = Settings()
 
 def simplify(problem: Problem, query: Query) -> Reduction:
     """A formula stays a formula, for the engines that learn clauses; a network's small constraints join its tables."""
-    reduction = absorb(problem, query).apply(make_consistent).apply(drop_full_relations)
+    reduction = absorb(problem, query).apply(make_consistent).apply(drop_full_relations).apply(drop_weights)
     if reduction.problem.relations.number > 1 and reduction.problem.sizes.max() == 2:
         from aosolve.simplify.parity import eliminate_parities
 
@@ -123,6 +123,15 @@ def drop_full_relations(problem: Problem, query: Query) -> Reduction:
         tuples = lengths(relations.state_start) // lengths(relations.scope_start)
         binding = tuples < dense_sizes(problem.sizes, relations.scope_start, relations.scope)
         problem = problem._replace(relations=relations.take(binding.nonzero()[0]))
+    return unchanged(problem, query)
+
+
+def drop_weights(problem: Problem, query: Query) -> Reduction:
+    """A count depends only on where the tables are zero."""
+    if not query.is_weighted and problem.tables.number:
+        tables = problem.tables._replace(entries=np.sign(problem.tables.entries))
+        binding = np.minimum.reduceat(tables.entries, tables.entry_start[:-1]) == 0
+        problem = problem._replace(tables=tables.take(binding.nonzero()[0]))
     return unchanged(problem, query)
 
 

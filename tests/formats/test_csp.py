@@ -278,3 +278,11 @@ def test_the_global_constraints_that_xcsp3_has(constraint, holds):
 def test_stretch_and_cardinality_take_named_states():
     text = "x[i] in {day, off} for i in range(5)\nstretch(x, [day, off], [2..3, 1])\ncardinality(x, [off], [1])"
     assert [",".join(x) for x in named_solutions(load(text))] == ["day,day,off,day,day"]
+
+
+@pytest.mark.parametrize("window", ["v[i:i + 3]", "w[i:i + 3]", "v[i], v[i + 1], v[(i + 2) % len(v)]"])
+def test_a_slice_or_a_length_does_not_cost_the_whole_array(window, monkeypatch):
+    monkeypatch.setattr("aosolve.language.expansion.MAX_TURNS", 2000)
+    monkeypatch.setattr("aosolve.language.expansion.MAX_NODES", 9000)
+    text = f"v[i] in 1..4 for i in range(100)\nw = [a for a in v]\nalldifferent({window}) for i in range(98)"
+    assert Model(load(text)).count().solutions == 4 * 3 * 2**98

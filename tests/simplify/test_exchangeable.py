@@ -66,3 +66,9 @@ def test_a_clique_of_200_is_summed_beyond_the_range_of_floats():
     assert found.marginals[0] == pytest.approx(
         sum((n - k) * t for k, t in enumerate(terms)) / (n * sum(terms)), rel=1e-9
     )
+
+
+@pytest.mark.parametrize("table", [[[1, 10], [10, 1]], [[1, 1e300], [1e300, 1.1]], [[1, 3], [3, 1.1]]])
+def test_rounding_does_not_tell_the_variables_of_a_large_clique_apart(table):
+    tables = Tables.of([(pair, np.array(table, float)) for pair in itertools.combinations(range(300), 2)])
+    assert counted(Problem(np.full(300, 2, np.int32), tables), Query(Task.SUM)).problem.sizes.tolist() == [301]

@@ -166,3 +166,11 @@ def test_a_long_clause_is_chained_along_the_rest_and_not_in_file_order():
     chained = chain(Problem(sizes, path, Clauses.of([[(v, [1]) for v in range(200)]], sizes)), SUM).problem
     order = finish(find_order(chained.sizes, chained.scopes(), Settings()))
     assert pseudo_tree(chained.scopes(), order).width <= 6
+
+
+def test_a_count_keeps_no_table_without_zeros():
+    rng = np.random.default_rng(0)
+    tables = Tables.of([(pair, 1 + rng.random((2, 2))) for pair in itertools.combinations(range(40), 2)])
+    reduction = simplify(Problem(np.full(40, 2, np.int32), tables), Query(Task.COUNT))
+    assert not len(reduction.problem.sizes)
+    assert reduction.lift(enumerate_answer(reduction.problem, reduction.query)).solutions == 2**40
