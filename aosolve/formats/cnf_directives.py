@@ -39,7 +39,7 @@ class Directives:
                 self.lines[kind.decode()].append(Line(offset, rest))
             case [b"w" | b"vp" as kind, *rest]:
                 self.lines[kind.decode()].append(Line(offset, rest))
-            case [b"c", b"map", number, *_] if number.lstrip(b"-").isdigit():
+            case [b"c", b"map", number, *_] if number.removeprefix(b"-").isdigit():
                 self.lines["map"].append(Line(offset, text.split(maxsplit=3)[2:]))
             case [b"c", b"ind" | b"weights" as kind, first, *_] if first[0] in NUMBER_START:
                 self.lines[kind.decode()].append(Line(offset, fields[2:]))

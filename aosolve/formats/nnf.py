@@ -104,7 +104,7 @@ class _Builder:
     def __init__(self, variables: int) -> None:
         self.first_gate, self.is_decomposable, self.was_smooth = FIRST_STATE + 2 * variables, True, True
         self.made: list[tuple[int, int, bool]] = []
-        self.free: dict[int, int] = {0: TRUE}  # the node that allows anything of a set of variables
+        self.free: dict[tuple[int, int], int] = {}  # the node that allows anything of a set: its first, and its bits
 
     def gates(self) -> Gates:
         rows = np.concatenate([np.zeros((self.first_gate, 3), np.int32), np.array(self.made, np.int32).reshape(-1, 3)])
@@ -145,17 +145,21 @@ class _Builder:
         self.was_smooth &= variables == part.variables
         return self.gate(part.node, self._free(variables & ~part.variables), True)
 
-    def _free(self, variables: int) -> int:
+    def _free(self, bits: int, first: int = 0) -> int:
         """A set is cut where the numbers of its first and last variables part, so that like sets share their parts."""
-        if variables not in self.free:
-            low, high = (variables & -variables).bit_length() - 1, variables.bit_length() - 1
-            if low == high:
-                self.free[variables] = self.gate(FIRST_STATE + 2 * low, FIRST_STATE + 2 * low + 1, False)
+        if not bits:
+            return TRUE
+        skipped = (bits & -bits).bit_length() - 1
+        key = first, bits = first + skipped, bits >> skipped
+        if key not in self.free:
+            if bits == 1:
+                self.free[key] = self.gate(FIRST_STATE + 2 * first, FIRST_STATE + 2 * first + 1, False)
             else:
-                shift = (low ^ high).bit_length() - 1
-                lower = variables & (1 << (high >> shift << shift)) - 1
-                self.free[variables] = self.gate(self._free(lower), self._free(variables ^ lower), True)
-        return self.free[variables]
+                shift = (first ^ (last := first + bits.bit_length() - 1)).bit_length() - 1
+                cut = (last >> shift << shift) - first
+                halves = self._free(bits & (1 << cut) - 1, first), self._free(bits >> cut, first + cut)
+                self.free[key] = self.gate(*halves, True)
+        return self.free[key]
 
 
 def _as_clauses(graph: Graph) -> Problem:

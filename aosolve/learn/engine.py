@@ -1,6 +1,8 @@
 """`ao-learn` on a Boolean problem: sums and counts, plain or projected; marginals, samples and the best assignment."""
 
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from aosolve.arrays import I32, owners, starts
 from aosolve.core.circuit import Circuit
@@ -8,7 +10,7 @@ from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query, Task, union
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
-from aosolve.core.steps import Steps
+from aosolve.core.steps import Steps, attempt
 from aosolve.errors import InputError
 from aosolve.learn.counter import Counter
 from aosolve.learn.formula import WeightedFormula
@@ -27,9 +29,9 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
     if not formula.contradictory():
         guide = yield from find_guide(formula, settings, tuning)
         run.statistics["width"] = guide.width
-        first = Counter(formula.renumbered(guide.order), guide.priority, settings, tuning)
+        start = partial(Counter, formula.renumbered(guide.order), guide.priority, settings, tuning)
         picks = query.maximises or query.task is Task.SAMPLES  # what it picks must not depend on the threads
-        for counter in (yield from counted(first, run, settings.threads > 1 and not picks)):
+        for counter in (yield from _shared_or_alone(start, run, settings.threads > 1 and not picks)):
             (weight, gate, count), found = counter.total(), Answer()
             if weight and counter.search.goal.recording:
                 found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)
@@ -42,6 +44,13 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
         entry[owners(problem.tables.scope_start)] += answer.assignment[problem.tables.scope]
         return Answer(product(problem.tables.entries[entry]), assignment=answer.assignment)
     return answer
+
+
+def _shared_or_alone(start: Callable[[], Counter], run: Run, may_share: bool) -> Steps[list[Counter]]:
+    """One counter may fit in the memory where several do not."""
+    if may_share and isinstance(crew := (yield from attempt(counted(start(), run, True))), list):
+        return crew
+    return (yield from counted(start(), run, False))
 
 
 def counted(first: Counter, run: Run, may_share: bool) -> Steps[list[Counter]]:

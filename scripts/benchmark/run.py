@@ -32,6 +32,7 @@ from aosolve.experiments import instances
 from aosolve.formats.reading import Reading
 from aosolve.formats.text import split_suffix
 
+EXAMPLE = Path(__file__).resolve().parents[2] / "instances/sprinkler.cnf"
 UNSOLVED = math.inf, math.nan
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
 
@@ -121,7 +122,8 @@ def main():
     versions = {} if options.without_us else {US: sys.executable}
     versions |= {f"{US} {options.version[0]}": options.version[1]} if options.version else {}
     for python in versions.values():
-        subprocess.run([python, "-P", "-m", "aosolve.jit.builder"], check=True)
+        subprocess.run([python, "-P", "-m", "aosolve", "count", EXAMPLE], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([python, "-P", "-m", "aosolve.jit.builder"], capture_output=True)  # 0.1.0 needs only the first
     with contextlib.suppress(AttributeError):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as options.scratch:

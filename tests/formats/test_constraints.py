@@ -26,7 +26,10 @@ def weights(text):
     ("text", "notes"),
     [
         ("p cnf 3 2 / 1 -2 0 / 2 2 3 0", 0),
-        ("c ind is no directive / c map it / c weights neither / P CNF\t3  2 9 / 1 -2 / 0 2 3 0 c both", 0),
+        (
+            "c ind is text / c map --2 it / c map it / c weights neither / P CNF\t3  2 9 / 1 -2 / 0 2 3 0 c both",
+            0,
+        ),
         ("p cnf 3 2 / 1 -2 0 / 2 3 0 / % / 0 / ", 0),
         ("c map 1 Rain=yes / p cnf 3 2 / 1 -2 0 / 2 3 0", 0),
         ("p cnf 3 1 / 1 -2 0 / 2 3 0", 1),

@@ -67,6 +67,11 @@ def test_states_are_numbered_as_in_the_cnf_that_is_written(load, tmp_path):
     assert list(formula.counts)[:4] == ["a", "c=r", "c=g", "c=b"]
 
 
+def test_free_variables_far_apart_are_each_counted_once(load):
+    model = load("o 1 0\nt 2 0\n1 2 3 70 4097 0\n1 2 -3 64 65 -5000 0\n")
+    assert model.count().solutions == 2**4997 + 2**4996
+
+
 def test_weights_are_refused(lawn, tmp_path):
     with pytest.raises(InputError, match="cannot hold weights"):
         aosolve.Model(lawn).save(tmp_path / "a.nnf")

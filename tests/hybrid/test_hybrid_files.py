@@ -61,6 +61,10 @@ EXAMPLES = sorted((Path(__file__).parents[2] / "instances/hybrid").glob("*.toml"
         ('equals = "Z"\n[nodes.Z]\nequals = "Y"', "there is a cycle, Y → Z → Y"),
         ('equals = "a"\n[defs]\na = "b"\nb = "a"', "defs, a: there is a cycle"),
         ('equals = "a"\n[defs]\na = "Y"', "Y depends on itself"),
+        ('dist = "normal(a, 1)"\n[defs]\na = "b"\nb = "1 + Y^2"', "Y depends on itself"),
+        ('mix = [{weight = "a", equals = "0"}, {weight = 1, equals = "1"}]\n[defs]\na = "Y"', "Y depends on itself"),
+        ('density = "2*Y"\nsupport = [0, "a"]\n[defs]\na = "Y"', "Y depends on itself"),
+        ('cases = [{when = "a > 0", equals = "1"}, {equals = "2"}]\n[defs]\na = "Y"', "Y depends on itself"),
         ('equals = "1"\n[nodes.pi]\nequals = "3"', "node pi: a name is"),
         ("equals = ", "not valid TOML: .*line 8"),
     ],
@@ -121,3 +125,8 @@ def test_files_as_people_save_them(path, tmp_path):
     saved = tmp_path / "model.toml.gz"
     saved.write_bytes(gzip.compress(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")))
     assert hybrid.load(saved).text() == reversed_file(hybrid.load(path), "").text()
+
+
+def test_a_threshold_may_lie_beyond_the_floats():
+    model = hybrid.loads(HEAD + ROOTS + 'equals = "X + 2 if X < 1e400 else 0"\n')
+    assert float(model.posterior().mean("Y")) == pytest.approx(float(model.posterior().mean("X")) + 2)

@@ -169,6 +169,19 @@ def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkey
     assert formulas.agree(once, formulas.simple_count(cnf))
 
 
+def test_one_counter_starts_again_where_several_run_out_of_memory(monkeypatch):
+    cnf, tried = random_3cnf(0, 36, 3.2), []
+
+    def too_large(_):
+        tried.append(True)
+        raise MemoryError
+
+    monkeypatch.setattr(Counter, "another", too_large)
+    tuning = Tuning(widest=0, slice_steps=200, before_sharing=0, shortest_round=1e-7, longest_round=1e-5)
+    assert formulas.agree(formulas.learnt_count(cnf, Settings(threads=3), tuning), formulas.simple_count(cnf))
+    assert tried
+
+
 def test_blocking_gives_up_on_many_solutions():
     with pytest.raises(Stopped, match="too many"):
         finish(blocking.solve(formulas.problem_of(pigeons(9, 16)), Query(Task.COUNT), Settings(), Run()))

@@ -36,7 +36,7 @@ from aosolve.hybrid.algebra.expressions import (
 )
 from aosolve.hybrid.algebra.polynomials import singularities, tidy
 from aosolve.hybrid.errors import require_few
-from aosolve.hybrid.numerics.evaluation import Points
+from aosolve.hybrid.numerics.evaluation import Points, saturated
 from aosolve.hybrid.proofs.signs import Interval, Ranges, Real, bounds, exact_roots, positive, sign, vanishes
 
 Cut: TypeAlias = tuple[Real, int]  # the gap just below a number (0), or just above it (1)
@@ -362,9 +362,10 @@ def satisfied(guard: Guard, points: Points) -> np.ndarray:
         if isinstance(region, States):
             result = result & np.isin(values, region.members())
             continue
-        slack = 1e-9 * sum(np.abs(float(q) * points.value(term)) for term, q in key.pairs()) if key.op == "sum" else 0
-        passed = sum(
-            np.where(np.abs(values - float(at)) <= slack, side == 0, values > float(at)) for at, side in region.cuts
+        slack = (
+            1e-9 * sum(np.abs(saturated(q) * points.value(term)) for term, q in key.pairs()) if key.op == "sum" else 0
         )
+        cuts = ((saturated(at), side) for at, side in region.cuts)
+        passed = sum(np.where(np.abs(values - at) <= slack, side == 0, values > at) for at, side in cuts)
         result = result & (passed % 2 == 1)
     return result

@@ -94,8 +94,11 @@ def mentioned(table: object, place: str) -> set[str]:
     return names
 
 
-def conditional(name: str, table: Mapping[str, Any], translator: Translator) -> Conditional:
-    reader = _Reader(name, translator)
+def conditional(
+    name: str, table: Mapping[str, Any], translator: Translator, uses: Mapping[str, set[str]]
+) -> Conditional:
+    """`uses` gives all the names that each definition brings in."""
+    reader = _Reader(name, translator, uses)
     with blame(f"node {name}"):
         require_keys(table, ("states", "cases", "support", *BODIES))
         choices = reader.body({key: value for key, value in table.items() if key != "states"}, TRUE, "")
@@ -105,7 +108,8 @@ def conditional(name: str, table: Mapping[str, Any], translator: Translator) -> 
 class _Reader:
     """Each method reads a body under a guard. `field` says where the body is, for messages."""
 
-    def __init__(self, name: str, translator: Translator) -> None:
+    def __init__(self, name: str, translator: Translator, uses: Mapping[str, set[str]]) -> None:
+        self.uses = uses
         self.name, self.x, self.translator, self.states = name, symbol(name), translator, translator.states[name]
         self.demands: list[tuple[str, Demand]] = []
         self.densities: list[tuple[str, Choice]] = []
@@ -136,7 +140,8 @@ class _Reader:
             return read[key](table[key], guard, field)
 
     def parents_only(self, value: object) -> ast.expr:
-        if self.name in names_in(found := tree(value)):
+        found = tree(value)
+        if any(self.name in self.uses.get(name, [name]) for name in names_in(found)):
             raise InputError(f"{self.name} depends on itself")
         return found
 
@@ -164,7 +169,7 @@ class _Reader:
 
     def _check_form(self, case: Table, place: str) -> None:
         """A case that is never used must still be well formed."""
-        _Reader(self.name, self.translator).body(case, TRUE, f"{place}.")
+        _Reader(self.name, self.translator, self.uses).body(case, TRUE, f"{place}.")
 
     def weights(self, values: list[Any], guard: Guard) -> list[tuple[Guard, list[Expr]]]:
         rests = [k for k, value in enumerate(values) if isinstance(value, str) and value.strip() == "rest"]

@@ -75,10 +75,9 @@ class HybridNetwork:
         for name in self.written:
             if name not in kept:
                 self._helpers = {}
-                found = conditional(name, tables[name], self.translator(name))
+                found = conditional(name, tables[name], self.translator(name), uses)
                 helpers = tuple(self._helpers.values())
                 kept[name] = Node(name, tables[name], self.states[name], parents[name], defs[name], found, helpers)
-                _require_parents_only(kept[name])
             for node in (*kept[name].helpers, kept[name]):
                 self._add(node)
         self._helpers = {}
@@ -111,7 +110,9 @@ class HybridNetwork:
         """The node in terms of its parents and its hidden counts alone."""
         if not (node := self.node(name)).helpers:
             return node
-        return node._replace(conditional=conditional(name, node.table, self.translator(f"{name}#whole", whole=True)))
+        return node._replace(
+            conditional=conditional(name, node.table, self.translator(f"{name}#whole", whole=True), self._uses)
+        )
 
     def node(self, name: str) -> Node:
         if name not in self.tables:
@@ -174,14 +175,6 @@ def _definitions(defs: Mapping[str, object], nodes: Mapping[str, object]) -> dic
     for name in topological({name: [other for other in used if other in defs] for name, used in uses.items()}, "defs,"):
         uses[name] = uses[name].union(*(uses[other] for other in uses[name] if other in defs))
     return uses
-
-
-def _require_parents_only(node: Node) -> None:
-    """A definition may bring in the node's own name where it has no meaning."""
-    for term in node.conditional.terms:
-        own = term.weight if node.states else term.position(node.name)
-        if own is not None and node.name in own.free:
-            raise BadInput("bad-model", f"node {node.name}: {node.name} depends on itself")
 
 
 def _range(term: Term, x: str, ranges: Ranges) -> Interval:

@@ -87,7 +87,7 @@ class Points:
         match e.op:
             case "symbol":
                 return self.symbols[e.name]
-            case "sum" if np.isfinite(total := sum(_float(q) * self.value(term) for term, q in e.pairs())).all():
+            case "sum" if np.isfinite(total := sum(saturated(q) * self.value(term) for term, q in e.pairs())).all():
                 return total
             case "product" if moderate(e):
                 return math.prod((_raised(self.value(base), q) for base, q in e.pairs()), start=1.0)
@@ -110,8 +110,10 @@ class Points:
         u = e.args[0] if e.args else e
         match e.op:
             case "sum":
-                if moderate(e) and np.isfinite(total := sum(_float(q) * self.value(t) for t, q in e.pairs())).all():
-                    parts = (_float(unsigned(q)) * (self.slack(t) + EPSILON * abs(self.value(t))) for t, q in e.pairs())
+                if moderate(e) and np.isfinite(total := sum(saturated(q) * self.value(t) for t, q in e.pairs())).all():
+                    parts = (
+                        saturated(unsigned(q)) * (self.slack(t) + EPSILON * abs(self.value(t))) for t, q in e.pairs()
+                    )
                     return Logged.of(np.asarray(total), 0.0 if _steady(e) else sum(parts))
                 largest = Fraction(max(map(unsigned, e.numbers)))  # taken out, so that a - b is formed without rounding
                 terms = [_scaled(self.logged(term), q / largest) for term, q in e.pairs()]
@@ -282,8 +284,8 @@ def _scaled(value: Logged, q: Rational) -> Logged:
     return Logged(value.log + float(exactly(unsigned(q)).log()), value.sign if q > 0 else -value.sign, value.error)
 
 
-def _float(q: Rational) -> float:
-    return float(q) if unsigned(q) < 1e308 else math.inf if q > 0 else -math.inf
+def saturated(q: Rational | float) -> float:
+    return float(q) if -1e308 < q < 1e308 else math.inf if q > 0 else -math.inf
 
 
 @lru_cache(1 << 14)
@@ -317,7 +319,7 @@ def constant(e: Expr) -> Logged:
 
 def approximate(e: Expr) -> float:
     if (q := rational(e)) is not None:
-        return _float(q)
+        return saturated(q)
     value = enclosure(e)
     return float(value) if not value.contains(0) else 0.0 if value.is_finite() else math.nan
 

@@ -119,7 +119,7 @@ def _between_turns(slope: Expr, x: str) -> F64:
                 found += [a, b] * (not ball(u, {x: a}) * ball(u, {x: b}) > 0 or not value.is_finite())
             elif value.is_finite() or any(ball(u, {x: at}).is_finite() for at in (a, middle, b)):
                 cells += [(a, middle), (middle, b)]
-    return np.unique([float(at) for at in found])
+    return np.unique([float(at) for at in found if -1e308 < at < 1e308])
 
 
 def _squared(e: Expr, x: str) -> list[Expr]:
