@@ -129,4 +129,4 @@ def test_files_as_people_save_them(path, tmp_path):
 
 def test_a_threshold_may_lie_beyond_the_floats():
     model = hybrid.loads(HEAD + ROOTS + 'equals = "X + 2 if X < 1e400 else 0"\n')
-    assert float(model.posterior().mean("Y")) == pytest.approx(float(model.posterior().mean("X")) + 2)
+    assert model.posterior().moments("Y")[0].value == pytest.approx(model.posterior().moments("X")[0].value + 2)
