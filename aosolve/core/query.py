@@ -84,8 +84,6 @@ class Answer(NamedTuple):
 
 def union(answers: list[Answer], query: Query) -> Answer:
     """Of parts that share no solution. They are added in this order, on which the last digits depend."""
-    if query.maximises:
-        return max(answers, key=lambda answer: answer.weight or ZERO, default=Answer(ZERO))
     weight, marginals = ZERO, None
     for part, _, shares, *_ in answers:
         before, weight = weight, weight + (part or ZERO)

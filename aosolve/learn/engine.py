@@ -36,14 +36,12 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
             if weight and counter.search.goal.recording:
                 found = yield from _read_off(counter.search.goal.circuit, gate, guide.order, query, settings.seed)
             answers.append(found._replace(weight=weight, solutions=count))
-    answer = union(answers, query)
-    if answers and query.task is Task.SAMPLES:
-        return answer._replace(samples=answers[0].samples)
-    if answer.assignment is not None:  # the search compared scaled weights
+    first = answers[0] if answers else Answer()
+    if first.assignment is not None:  # the search compared scaled weights
         entry = problem.tables.entry_start[:-1].copy()
-        entry[owners(problem.tables.scope_start)] += answer.assignment[problem.tables.scope]
-        return Answer(product(problem.tables.entries[entry]), assignment=answer.assignment)
-    return answer
+        entry[owners(problem.tables.scope_start)] += first.assignment[problem.tables.scope]
+        return Answer(product(problem.tables.entries[entry]), assignment=first.assignment)
+    return union(answers, query)._replace(samples=first.samples)
 
 
 def _shared_or_alone(start: Callable[[], Counter], run: Run, may_share: bool) -> Steps[list[Counter]]:

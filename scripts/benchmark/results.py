@@ -5,7 +5,7 @@
 
 A speed-up is the geometric mean of the fastest rival's time over ours. An unsolved run counts as twice the limit, and
 an instance that neither side solves is left out. An instance is hard if either side needs half a second.
-A rival that finishes counts as having solved the instance, even if its answer differs. Those cases are listed.
+Answers that differ are listed. A run counts as solved unless two other solvers agree on another answer.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import math
 import os
 import statistics
 from collections import defaultdict
+from itertools import chain, combinations
 from typing import NamedTuple
 
 US, HARD_SECONDS, TOLERANCE = "aosolve", 0.5, 1e-5
@@ -40,10 +41,23 @@ def append(path, rows):
         csv.writer(file, lineterminator="\n").writerows(rows if file.tell() else [Row._fields, *rows])
 
 
+def agree(one, other):
+    return math.isclose(one, other, abs_tol=TOLERANCE)
+
+
+def judged(runs):
+    """The runs on one instance, with those that are outvoted as unsolved. Our versions have one vote between them."""
+    votes = {US if run.solver.startswith(US) else run.solver: run.answer for run in runs if run.seconds < math.inf}
+    confirmed = [one for one, other in combinations(votes.values(), 2) if agree(one, other)]
+    for run in runs:
+        is_outvoted = confirmed and not any(agree(run.answer, answer) for answer in confirmed)
+        yield run._replace(seconds=math.inf) if is_outvoted else run
+
+
 def times(rows):
     """By side and by instance, the least seconds. All the rivals are one side."""
     least = defaultdict(dict)
-    for row in rows:
+    for row in chain.from_iterable(map(judged, grouped(rows, lambda row: row[:3]).values())):
         own = least[row.solver if row.solver.startswith(US) else "the fastest rival"]
         own[row.group, row.instance] = min(own.get((row.group, row.instance), math.inf), row.seconds)
     return least
@@ -92,7 +106,7 @@ def report(rows):
                 )
     for (_, instance), runs in grouped(rows, lambda row: (row.group, row.instance)).items():
         answers = {row.solver: row.answer for row in runs if row.seconds < math.inf}
-        if answers and not math.isclose(min(answers.values()), max(answers.values()), abs_tol=TOLERANCE):
+        if answers and not agree(min(answers.values()), max(answers.values())):
             print(f"The answers differ on {instance}: {answers}")
 
 

@@ -5,7 +5,8 @@
     python scripts/benchmark/run.py pr N=75,K=2,R=5,P=3,C=40,S=3,t=70/80 --seeds 3 --rivals rivals/bin/python
     python scripts/benchmark/run.py count FOLDER --rivals rivals/bin/python
 
-Instances are given as to `aosolve sweep`. A rival is stopped once it has taken as long as the fastest one so far.
+Instances are given as to `aosolve sweep`. A rival is stopped once it has taken as long as the fastest one so far,
+unless that one's answer differs from ours.
 With --csv, a long series may be stopped and taken up again. results.py sums up such files.
 """
 
@@ -62,7 +63,7 @@ def ace(path, options):
     return run and "COMPLETE EXPLORATION" in run[1] and (run[0], found[1].replace(",", "") if found else "0")
 
 
-def rival_runs(instance, options):
+def rival_runs(instance, ours, options):
     """Each one's name, seconds and answer."""
     if options.task == "count" and instance.paths[0].endswith(".xml"):
         run = ace(instance.paths[0], options)
@@ -75,9 +76,13 @@ def rival_runs(instance, options):
         conversion = Conversion(network, options.task, Path(folder))
         for rival in conversion.rivals:
             command = [options.rivals, Path(__file__).resolve().with_name("rivals.py"), rival, str(options.limit)]
-            if run := timed(command, limit, folder):
-                limit = min(limit, run[0])
-            yield rival, *((run[0], conversion.answer(rival, json.loads(run[1].splitlines()[-1]))) if run else UNSOLVED)
+            run = timed(command, limit, folder)
+            seconds, answer = (
+                (run[0], conversion.answer(rival, json.loads(run[1].splitlines()[-1]))) if run else UNSOLVED
+            )
+            if math.isnan(ours) or results.agree(answer, ours):
+                limit = min(limit, seconds)
+            yield rival, seconds, answer
 
 
 def on_disk(instance, scratch):
@@ -134,7 +139,7 @@ def main():
             files, have = on_disk(instance, options.scratch), {row.solver for row in earlier[*series, name]}
             runs = [(by, *our_run(python, files, options)) for by, python in versions.items() if by not in have]
             if options.rivals and all(solver.startswith(US) for solver in have):
-                runs += rival_runs(files, options)
+                runs += rival_runs(files, runs[0][2] if runs else math.nan, options)
             results.append(path, [(*series, name, by, f"{seconds:.3f}", answer) for by, seconds, answer in runs])
             print(f"{name[-50:]:50}", *(f"{by} {seconds:.3f} s" for by, seconds, _ in runs), sep="  ", flush=True)
         results.report([row for row in results.read(path) if row[:2] == series])

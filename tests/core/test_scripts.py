@@ -29,7 +29,7 @@ def test_the_benchmark_judges_a_rival_by_its_answer(tmp_path):
 def test_the_benchmark_counts_a_miss_as_twice_the_limit_and_lists_answers_that_differ(capsys):
     results = runpy.run_path(str(ROOT / "scripts/benchmark/results.py"))
     runs = {
-        "easy": [("aosolve", 0.1, 1), ("x", 0.2, 1), ("y", 0.05, 2)],
+        "easy": [("aosolve", 0.1, 1), ("x", 0.05, 1), ("y", 0.01, 2)],
         "won": [("aosolve", 1, 3), ("x", math.inf, math.nan)],
         "lost": [("aosolve", math.inf, math.nan), ("x", 4, 5)],
         "open": [("aosolve", math.inf, math.nan), ("x", math.inf, math.nan)],
