@@ -92,11 +92,11 @@ def on_disk(instance, scratch):
     return instances.Instance(tuple(next(instances.save([instance], os.path.join(scratch, "generated")))))
 
 
-def our_run(python, instance, options):
+def our_run(python, instance, options, sharing=("--threads", "1")):
     """The seconds and the answer."""
     files = [word for path in instance.paths for word in ["-e"] * (split_suffix(path)[1] == ".evid") + [path]]
     more = ["--conjoin"] * (options.task == "count") + ["--colours", str(options.colours)] * bool(options.colours)
-    more += ["--hard"] * options.hard + ["--threads", "1", "--format", "json"]
+    more += ["--hard"] * options.hard + [*sharing, "--format", "json"]
     if not (run := timed([python, "-P", "-m", "aosolve", options.task, *files, *more], options.limit)):
         return UNSOLVED
     result = json.loads(run[1])
