@@ -5,7 +5,8 @@
 
 A speed-up is the geometric mean of the fastest rival's time over ours. An unsolved run counts as twice the limit, and
 an instance that neither side solves is left out. An instance is hard if either side needs half a second.
-Answers that differ are listed. A run counts as solved unless two other solvers agree on another answer.
+Answers that differ are listed. A run counts as solved unless two other solvers agree on another answer. They cannot
+agree on zero in that way, since that is what underflow gives them all.
 """
 
 import argparse
@@ -48,7 +49,7 @@ def agree(one, other):
 def judged(runs):
     """The runs on one instance, with those that are outvoted as unsolved. Our versions have one vote between them."""
     votes = {US if run.solver.startswith(US) else run.solver: run.answer for run in runs if run.seconds < math.inf}
-    confirmed = [one for one, other in combinations(votes.values(), 2) if agree(one, other)]
+    confirmed = [one for one, other in combinations(votes.values(), 2) if agree(one, other) and one > -math.inf]
     for run in runs:
         is_outvoted = confirmed and not any(agree(run.answer, answer) for answer in confirmed)
         yield run._replace(seconds=math.inf) if is_outvoted else run
