@@ -63,8 +63,8 @@ def ace(path, options):
     return run and "COMPLETE EXPLORATION" in run[1] and (run[0], found[1].replace(",", "") if found else "0")
 
 
-def rival_runs(instance, ours, options):
-    """Each one's name, seconds and answer."""
+def rival_runs(instance, ours, options, known):
+    """Each one's name, seconds and answer. The quickest in the `known` runs goes first, to stop the others early."""
     if options.task == "count" and instance.paths[0].endswith(".xml"):
         run = ace(instance.paths[0], options)
         yield "ACE", *((run[0], float(Decimal(run[1]).log10())) if run else UNSOLVED)
@@ -74,7 +74,8 @@ def rival_runs(instance, ours, options):
     network = network._replace(problem=Evidence(tuple((v, [s]) for v, s in observed)).apply(network.problem))
     with tempfile.TemporaryDirectory() as folder:
         conversion = Conversion(network, options.task, Path(folder))
-        for rival in conversion.rivals:
+        seconds_before = {row.solver: row.seconds for row in known}
+        for rival in sorted(conversion.rivals, key=lambda rival: seconds_before.get(rival, math.inf)):
             command = [options.rivals, Path(__file__).resolve().with_name("rivals.py"), rival, str(options.limit)]
             run = timed(command, limit, folder)
             seconds, answer = (
@@ -133,13 +134,14 @@ def main():
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as options.scratch:
         path, series = options.csv or Path(options.scratch, "runs.csv"), (options.group or options.task, options.limit)
-        earlier = results.grouped(results.read(path), lambda row: row[:3])
+        earlier = results.grouped(results.read(path), lambda row: (row.group, row.instance))
         for instance in instances.expand(options.instances, instances.parse_seeds(options.seeds))[:: options.every]:
             name = instance.name if instance.recipe else Path(instance.paths[0]).stem
-            files, have = on_disk(instance, options.scratch), {row.solver for row in earlier[*series, name]}
+            files, known = on_disk(instance, options.scratch), earlier[series[0], name]
+            have = {row.solver for row in known if row.limit == options.limit}
             runs = [(by, *our_run(python, files, options)) for by, python in versions.items() if by not in have]
             if options.rivals and all(solver.startswith(US) for solver in have):
-                runs += rival_runs(files, runs[0][2] if runs else math.nan, options)
+                runs += rival_runs(files, runs[0][2] if runs else math.nan, options, known)
             results.append(path, [(*series, name, by, f"{seconds:.3f}", answer) for by, seconds, answer in runs])
             print(f"{name[-50:]:50}", *(f"{by} {seconds:.3f} s" for by, seconds, _ in runs), sep="  ", flush=True)
         results.report([row for row in results.read(path) if row[:2] == series])
