@@ -85,8 +85,19 @@ def solve(
             reduction = absorb(problem, query)
     settings = reordered(settings, reduction.origin)
     engine = partial(import_module(f"aosolve.{algorithm.engine}").solve, **algorithm.arguments)
-    if scheduler or (algorithm.static and settings.threads > 1):
+    if scheduler and _shares_its_work(name, reduction.problem, reduction.query):
+        from aosolve.parallel.pools import on_demand
+
+        engine = partial(on_demand, engine, scheduler=scheduler)
+    elif scheduler or (algorithm.static and settings.threads > 1):
         from aosolve.parallel import split
 
         engine = partial(split.solve, engine, scheduler=scheduler, static_order=algorithm.static)
     return (yield from reduction.lifted(engine(reduction.problem, reduction.query, settings, run)))
+
+
+def _shares_its_work(name: str, problem: Problem, query: Query) -> bool:
+    """The counter and elimination do. The engines that count a CSP are given conditioned subproblems instead."""
+    from aosolve.auto.policy import Traits
+
+    return name == "ao-learn" or (name == "auto" and not Traits(problem, query).is_csp)

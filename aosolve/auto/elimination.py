@@ -1,10 +1,11 @@
 """Planned elimination as a contender: it plans in turns, and runs only when it has the machine to itself."""
 
 import math
+from typing import TYPE_CHECKING
 
 from aosolve.auto import policy
 from aosolve.auto.race import Contender
-from aosolve.core import costs
+from aosolve.core import budgets, costs
 from aosolve.core.query import Answer
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
@@ -14,12 +15,16 @@ from aosolve.plan.planner import Planner
 from aosolve.simplify.pipeline import as_tables
 from aosolve.simplify.reduction import Reduction, reordered
 
+if TYPE_CHECKING:
+    from aosolve.core.pool import Pool
+
 
 class Elimination(Contender):
     def __init__(self, reduction: Reduction, settings: Settings, share: float = 1.0) -> None:
         self.reduction, self.settings = reduction, settings
         self.predicted: float | None = None
         self.plan: Plan | None = None
+        self.pool: Pool | None = None  # the cluster, if the plan is for it
         super().__init__("elimination", self.solve, share)
 
     @property
@@ -46,8 +51,22 @@ class Elimination(Contender):
         )
         while not planner.settled:
             yield from planner.improve(policy.PLANNING_TURN_SECONDS)
-            self.predicted = planner.seconds
+            if self.settings.cluster and planner.spent > policy.PLANNING_FOR_CLUSTER:
+                planner.repeats = 1 / self.settings.cluster().slots()
+            self.predicted = planner.seconds * planner.repeats
+        if self.settings.cluster and budgets.BEFORE_SPLITTING < planner.best.seconds / 2 < math.inf:
+            return (yield from self.for_cluster(planner, self.settings.cluster()))
         return planner.best
+
+    def for_cluster(self, planner: Planner, pool: "Pool") -> Steps[Plan]:
+        """The plan that this machine would run stays, if the workers would not beat it."""
+        from aosolve.parallel.branches import JOBS_PER_SLOT
+
+        plan = yield from planner.in_jobs(JOBS_PER_SLOT * pool.slots(), pool.memory_bytes())
+        if not plan or plan.seconds / pool.slots() >= planner.best.seconds:
+            return planner.best
+        self.pool = pool
+        return plan._replace(seconds=plan.seconds / pool.slots())
 
     def solve(self, run: Run) -> Steps[Answer]:
         self.plan = plan = yield from self.planning()
@@ -55,7 +74,13 @@ class Elimination(Contender):
         if plan.seconds < math.inf:
             run.statistics["width"] = plan.width
         yield Progress(0.0)
+        problem, query = self.reduction.problem, self.reduction.query
+        if self.pool:
+            from aosolve.parallel import branches
+
+            return (
+                yield from self.reduction.lifted(branches.solve(problem, query, self.settings, run, plan, self.pool))
+            )
         from aosolve.eliminate import engine
 
-        problem, query = self.reduction.problem, self.reduction.query
         return (yield from self.reduction.lifted(engine.solve(problem, query, self.settings, run, plan)))

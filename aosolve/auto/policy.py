@@ -192,6 +192,7 @@ FAR_HORIZON = 30_000  # beyond which an enumeration gives way even to rivals tha
 LEAST_FAVOUR, MOST_FAVOUR = 0.15, 6.0
 UNPROVED_FAVOUR = 1.5  # the most while some rival has yet to show what it can do
 PLANNING_TURN_SECONDS = 0.002
+PLANNING_FOR_CLUSTER = 0.3  # after which it matters how many workers would share the run
 ANNEALED_SECONDS = 0.04  # until then a plan says little: annealing can gain a factor of a million on a greedy one
 
 LATE, HOPELESS = 2.0, 100.0  # how many times the time limit a plan is predicted to take

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from aosolve.auto import policy
 from aosolve.auto.policy import Entry, Form, Traits
-from aosolve.auto.race import Contender, Enumeration, Race
+from aosolve.auto.race import Contender, Enumeration, Race, SharedSearch
 from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query, Task
 from aosolve.core.run import Run
@@ -82,11 +82,14 @@ class Portfolio(Race):
             Form.DEEPENED: lambda _: self.deepen(reduction, stage_share, entry.memory),
         }
         kind = Enumeration if entry.runs in (policy.ENUMERATION, policy.BLOCKING) else Contender
+        is_shared = self.settings.threads > 1 or self.settings.cluster
+        if entry.runs in policy.THREADED and is_shared and reduction.query.is_total:
+            kind = SharedSearch
         return kind(entry.name, stages.get(entry.runs, lambda run: self.engine(entry, reduction, run)), entry.share)
 
     def engine(self, entry: Entry, reduction: Reduction, run: Run) -> Steps[Answer | None]:
         own = self.settings._replace(memory_bytes=int(entry.memory * self.settings.memory_bytes))
-        own = own if entry.runs in policy.THREADED else own._replace(threads=1)
+        own = own if entry.runs in policy.THREADED else own._replace(threads=1, cluster=None)
         engine = import_module(f"aosolve.{entry.runs}").solve
         steps = engine(reduction.problem, reduction.query, reordered(own, reduction.origin), run)
         answer = yield from reduction.relaying(steps)

@@ -61,6 +61,15 @@ class Enumeration(Contender):
         return (self.remaining or 0) > policy.FAR_HORIZON * self.spent
 
 
+class SharedSearch(Contender):
+    """Idle threads take its open branches, and the easy ones end first. So it seems nearly done for most of its run."""
+
+    @property
+    def remaining(self) -> float | None:
+        predicted = super().remaining
+        return None if predicted is None else max(predicted, self.spent)
+
+
 class Race:
     def __init__(self, run: Run, settings: Settings = Settings()) -> None:  # noqa: B008
         self.run, self.settings = run, settings

@@ -1,10 +1,14 @@
 """How an engine is to work, and within how much memory."""
 
 import math
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from aosolve.arrays import I32
 from aosolve.errors import Stopped
+
+if TYPE_CHECKING:
+    from aosolve.core.pool import Pool
 
 
 class Settings(NamedTuple):
@@ -17,6 +21,10 @@ class Settings(NamedTuple):
     memory_bytes: int = 1 << 30  # the most that the engine's own arrays may take at once
     time_limit: float = math.inf  # only for sharing out the work: whoever drives the steps enforces it
     tolerance: float | None = None  # likewise: an estimate within it would end the run
+    cluster: "Callable[[], Pool] | None" = None  # it connects at the first call, which a short run never makes
+
+    def on_worker(self, pool: "Pool") -> "Settings":
+        return self._replace(threads=1, memory_bytes=pool.memory_bytes(), cluster=None)
 
     def exact(self) -> "Settings":
         """For work of which only the exact answer is any use."""

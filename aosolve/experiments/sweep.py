@@ -10,11 +10,11 @@ from typing import NamedTuple
 import aosolve
 from aosolve.api.options import SPECIFIC, refuse_unused
 from aosolve.auto import algorithms
+from aosolve.core.pool import Pool
 from aosolve.experiments.instances import Contents, Instance
 from aosolve.experiments.results import ANSWERED, Agreement, ResultFile, Row, identity
 from aosolve.experiments.worker import Job, run_job
 from aosolve.formats.reading import PLAINLY, Reading
-from aosolve.parallel.pools import Pool
 
 
 class Grid(NamedTuple):

@@ -20,7 +20,7 @@ def record(labelled: Labelled, settings: Settings, run: Run) -> Steps[Draft]:
     formula = WeightedFormula.of(labelled.problem, Query(Task.SUM, labelled.shown))._replace(task=Task.SAMPLES)
     guide = yield from find_guide(formula, settings, TUNED)
     counter = Counter(formula.renumbered(guide.order), guide.priority, settings, TUNED)
-    root = FALSE if formula.contradictory() else (yield from counted(counter, run, False))[0].total()[1]
+    root = FALSE if formula.contradictory() else (yield from counted(counter, run)).total()[1]
     first_gate, left, right, odds, fill = counter.search.goal.circuit
     gates = Gates(left, right, (odds[: fill.used] == PRODUCT).view(np.uint8), first_gate, fill)
     place = guide.order.argsort()[1:]  # the circuit has the variables in the guide's order, after the counter's own

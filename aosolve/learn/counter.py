@@ -1,5 +1,7 @@
 """The counter as Python sees it: set up the search, run it a slice at a time, and find room when it asks for more."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from aosolve.arrays import F64
@@ -20,6 +22,8 @@ from aosolve.learn.small.counting import Small
 from aosolve.learn.tuning import Tuning
 from aosolve.learn.values import GATE, Goal
 from aosolve.numbers.weight import ONE, ZERO, Weight
+
+Cube: TypeAlias = list[int]  # the literals that a job assumes
 
 ESTIMATED_LEVELS, SLICES_A_BOUND = 24, 80
 MOST_BOUND_LEVELS = 100
@@ -50,7 +54,6 @@ class Counter:
         frames.child[0], frames.cache_mark[0], frames.branch[0] = search.UNSPLIT, cache.FIRST, search.SECOND
         stack = np.empty(len(self.whole) + search.stack_needed(self.whole), np.int64)
         stack[: len(self.whole)] = self.whole
-        values.write(stack[frames.total[0] :], ZERO, 0)
         self.search = ComponentSearch(
             goal,
             binary,
@@ -66,11 +69,15 @@ class Counter:
             np.empty(values.room(n), np.int64),
             Tally(shared=-1),
         )
+        self.clear_total()
         require_memory(size_in_bytes(self.search), settings, "ao-learn")
 
     def total(self) -> tuple[Weight, int, int]:
         """The weight, the gate and the count of the jobs that have ended."""
         return values.read(self.search.stack[self.search.frames.total[0] :])
+
+    def clear_total(self) -> None:
+        values.write(self.search.stack[self.search.frames.total[0] :], ZERO, 0)
 
     def statistics(self) -> dict[str, int]:
         return {name: getattr(self.search.tally, field) for name, field in REPORTED.items()}
@@ -109,13 +116,17 @@ class Counter:
     def another(self) -> "Counter":
         return Counter(self.formula, self.priority, self.settings, self.tuning)
 
-    def take_branch(self, giver: "Counter") -> None:
-        """Make a job of the giver's spare branch, and begin it with the giver's nogoods and scores."""
-        depth, own, other = giver.spare_depth(), self.search, giver.search
-        frames = other.frames
-        path = other.trail.literals[frames.trail_mark[1 : depth + 1][frames.branch[1 : depth + 1] != search.FORCED]]
-        self.cube = [*giver.cube, *path[:-1].tolist(), int(path[-1]) ^ 1]
-        frames.branch[depth], other.tally.shared = search.SECOND, depth
+    def give_branch(self) -> Cube:
+        """The spare branch, which this job then leaves out."""
+        depth, frames = self.spare_depth(), self.search.frames
+        decided = frames.trail_mark[1 : depth + 1][frames.branch[1 : depth + 1] != search.FORCED]
+        *path, last = self.search.trail.literals[decided].tolist()
+        frames.branch[depth], self.search.tally.shared = search.SECOND, depth
+        return [*self.cube, *path, last ^ 1]
+
+    def begin(self, cube: Cube, giver: "Counter") -> None:
+        """Make a job of the cube, with the giver's nogoods and scores."""
+        self.cube, own, other = cube, self.search, giver.search
         own.scores.activity[:], own.scores.bump.size = other.scores.activity, other.scores.bump.size
         trail = Trail.of(self.formula.variables, np.append(self.formula.units, self.cube).astype(np.int32))
         trail.level[np.array(self.cube) >> 1] = trail.state.level = own.tally.base = 1

@@ -21,7 +21,7 @@ AGE_A_ROUND = 4  # a round is short beside the youngest job, which may end at an
 
 
 class Member:
-    def __init__(self, counter: Counter, job: Steps[None] | None = None) -> None:
+    def __init__(self, counter: Counter, job: Steps[object] | None = None) -> None:
         self.counter, self.job = counter, job
         self.share, self.age, self.work = 1.0, 0.0, 0.0  # the job's share of the whole; its work, and the last round's
 
@@ -38,7 +38,7 @@ class Member:
         self.age += self.work
 
 
-def share_out(first: Counter, job: Steps[None], run: Run) -> Steps[list[Counter]]:
+def share_out(first: Counter, job: Steps[object], run: Run) -> Steps[list[Counter]]:
     """Finish the first counter's job. Returns the counters that took part, whose totals add up to the whole."""
     memory_bytes = first.settings.memory_bytes
     fixed_bytes = size_in_bytes(first.search) - size_in_bytes(first.search.cache)
@@ -69,6 +69,6 @@ def _hand_out(crew: list[Member], most: int) -> Steps[None]:
         if not (taker := next((member for member in crew if not member.job), None)):
             crew.append(taker := Member(giver.counter.another()))
         left = giver.left()
-        taker.counter.take_branch(giver.counter)
+        taker.counter.begin(giver.counter.give_branch(), giver.counter)
         taker.job, taker.share, taker.age = taker.counter.count(), left - giver.left(), 0.0
         yield Progress(costs.Learning.GROWTH)

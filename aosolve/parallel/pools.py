@@ -1,61 +1,42 @@
 """Where independent jobs run: this process's threads, or the workers of a Dask cluster."""
 
-import itertools
 import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache, partial
+from typing import Any
 
-import aosolve
+from aosolve.core.engine import Engine
+from aosolve.core.pool import Pool
+from aosolve.core.problem import Problem
+from aosolve.core.query import Answer, Query
+from aosolve.core.run import Run
+from aosolve.core.settings import Settings
+from aosolve.core.steps import Steps
 from aosolve.errors import AosolveError, InputError
 
-J = TypeVar("J")
-R = TypeVar("R")
-
 CONNECT_SECONDS = 10
-WAIT_SECONDS = 0.05
 WORKER_MEMORY_SHARE = 0.5  # Dask pauses a worker at 0.8 of its limit
 # Each would print a traceback for a lost connection.
 NOISY_LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "concurrent.futures")
 
 
-class Pool(NamedTuple):
-    executor: Executor
-    slots: Callable[[], int]  # how many jobs can run at once; a cluster may grow and shrink
-    memory_bytes: Callable[[], int]  # for each of them
-    is_cancelled: Callable[[], bool]  # for jobs to ask as they run; it travels with them
-
-    def results(self, work: Callable[[J, Callable[[], bool]], R], jobs: Iterable[J]) -> Iterator[list[tuple[J, R]]]:
-        """The jobs that have just finished, possibly none, several times a second. Jobs are drawn only as needed."""
-        waiting, running = iter(jobs), dict[Future[R], J]()
-        try:
-            while True:
-                for job in itertools.islice(waiting, max(2 * self.slots() - len(running), 0)):
-                    # Bound here, because Dask would take tuples among the arguments for task graphs.
-                    call = partial(_checked, aosolve.__version__, work, job, self.is_cancelled)
-                    running[self.executor.submit(call)] = job
-                if not running:
-                    return
-                yield [(running.pop(done), done.result()) for done in wait(running, WAIT_SECONDS, FIRST_COMPLETED).done]
-        finally:
-            for future in running:
-                future.cancel()
-
-
-def _checked(version: str, work: Callable[..., R], *arguments: object) -> R:
-    if version != aosolve.__version__:
-        raise InputError(f"a Dask worker has aosolve {aosolve.__version__}, and this is {version}")
-    return work(*arguments)
-
-
 def open_pool(threads: int, memory_bytes: int, scheduler: str | None) -> AbstractContextManager[Pool]:
     """Leaving it cancels the jobs that are still running."""
     return _cluster(scheduler, memory_bytes) if scheduler else _threads(threads, memory_bytes)
+
+
+def on_demand(
+    engine: Engine, problem: Problem, query: Query, settings: Settings, run: Run, scheduler: str
+) -> Steps[Answer]:
+    """Run an engine that calls on the cluster itself, if it finds the work long enough."""
+    with ExitStack() as opened:
+        cluster = cache(lambda: opened.enter_context(_cluster(scheduler, settings.memory_bytes)))
+        return (yield from engine(problem, query, settings._replace(cluster=cluster), run))
 
 
 @contextmanager
@@ -89,9 +70,12 @@ def _cluster(address: str, memory_bytes: int) -> Iterator[Pool]:
         shares = [WORKER_MEMORY_SHARE * w["memory_limit"] / w["nthreads"] for w in workers() if w["memory_limit"]]
         return int(min([memory_bytes, *shares]))
 
+    def keep(value: object) -> object:
+        return client.submit(lambda: value, pure=False)
+
     name = f"aosolve-{uuid.uuid4()}"
     try:
-        yield Pool(client.get_executor(pure=False), slots, memory, Remembered(partial(_is_set, name), False))
+        yield Pool(client.get_executor(pure=False), slots, memory, Remembered(partial(_is_set, name), False), keep)
     except distributed.KilledWorker as error:
         raise AosolveError(f"the Dask cluster lost a job: {error}") from None
     except Exception as error:

@@ -12,17 +12,17 @@ import numpy as np
 from aosolve.arrays import I32, U8, owners
 from aosolve.core import budgets, costs
 from aosolve.core.engine import Engine
+from aosolve.core.pool import WAIT_SECONDS, Pool, unless_cancelled
 from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query, Task, union
 from aosolve.core.run import Run, combined_statistics
 from aosolve.core.settings import Settings
-from aosolve.core.steps import Progress, Steps, finish, until
-from aosolve.errors import Stopped
+from aosolve.core.steps import Progress, Steps, until
 from aosolve.plan.ordering import find_order
 from aosolve.plan.pseudo_tree import PseudoTree, pseudo_tree
 from aosolve.simplify.propagate import Propagator
 from aosolve.simplify.recode import restrict
-from aosolve.simplify.reduction import asked_about
+from aosolve.simplify.reduction import Reduction, asked_about
 
 PARTS_PER_SLOT = 16  # parts differ widely in cost, so each worker needs many
 MOST_REPETITION = 1.15  # of the work, once there are enough parts for one a worker
@@ -62,6 +62,7 @@ def solve(
         return (yield from plain)
     if (answer := (yield from _probe(plain))) is not None:
         return answer
+
     from aosolve.parallel.pools import open_pool
 
     with open_pool(settings.threads, settings.memory_bytes, scheduler) as pool:
@@ -70,26 +71,34 @@ def solve(
         if domains is None:
             return (yield from plain)
         plain.close()
-        lifts, runs, answers = {}, {}, dict[int, Answer]()
 
-        def parts() -> Iterator[Part]:
-            for number, alive in enumerate(domains):
-                reduction = restrict(problem, query, alive)
-                lifts[number], runs[number] = reduction.lift, Run()
-                own = settings._replace(threads=1, memory_bytes=pool.memory_bytes())
+        def parts() -> Iterator[tuple[Reduction, Settings]]:
+            for alive in domains:
+                reduction, own = restrict(problem, query, alive), settings
                 if static_order or not isinstance(settings.order, str):
                     own = own._replace(order=order.argsort()[reduction.origin].argsort().astype(np.int32))
-                yield Part(number, engine, reduction.problem, reduction.query, own, runs[number])
+                yield reduction, own
 
-        probed = run.statistics
         with run.phase("parts"):
-            for finished in pool.results(_solve_part, parts()):
-                for part, (answer, runs[part.number]) in finished:
-                    answers[part.number] = lifts.pop(part.number)(answer)
-                run.statistics = combined_statistics(
-                    [probed, {"subproblems": len(domains)}, *(r.statistics for r in runs.values())]
-                )
-                yield Progress(0.05, len(answers) / len(domains))
+            return (yield from gather(pool, engine, parts(), len(domains), query, run))
+
+
+def gather(
+    pool: Pool, engine: Engine, parts: Iterator[tuple[Reduction, Settings]], total: int, query: Query, run: Run
+) -> Steps[Answer]:
+    """The answer from so many parts that share no solution."""
+    lifts, runs, answers, before = {}, {}, dict[int, Answer](), run.statistics
+
+    def jobs() -> Iterator[Part]:
+        for number, (reduction, settings) in enumerate(parts):
+            lifts[number], runs[number] = reduction.lift, Run()
+            yield Part(number, engine, reduction.problem, reduction.query, settings.on_worker(pool), runs[number])
+
+    for finished in pool.results(_solve_part, jobs()):
+        for part, (answer, runs[part.number]) in finished:
+            answers[part.number] = lifts.pop(part.number)(answer)
+        run.statistics = combined_statistics([before, {"subproblems": total}, *(r.statistics for r in runs.values())])
+        yield Progress(WAIT_SECONDS, len(answers) / total)
     return union([answers[number] for number in sorted(answers)], query)
 
 
@@ -106,29 +115,20 @@ def _probe(steps: Steps[Answer]) -> Steps[Answer | None]:
 
 
 def _solve_part(part: Part, is_cancelled: Callable[[], bool]) -> tuple[Answer, Run]:
-    def watch(_: Progress) -> None:
-        if is_cancelled():
-            raise Stopped("interrupted", "the run was stopped")
-
-    return finish(part.engine(part.problem, part.query, part.settings, part.run), watch), part.run
+    return unless_cancelled(part.engine(part.problem, part.query, part.settings, part.run), is_cancelled), part.run
 
 
 def _partition(problem: Problem, query: Query, settings: Settings, order: I32, slots: int) -> Steps[list[U8] | None]:
     """Arc-consistent domains that between them hold each solution once, or None if splitting would not pay."""
     tree = pseudo_tree(problem.scopes(), order, chain=settings.space == "or")
     depends = yield from _dependencies(problem, settings, tree)
-    propagator, start, unused = Propagator(problem), problem.state_start(), asked_about(problem, query)
+    propagator, unused = Propagator(problem), asked_about(problem, query)
     domains = [alive for alive in [propagator.all_states()] if propagator.propagate(alive)]
     repeated = np.ones(len(depends))  # how many times the work of each sampled node is done
     while 0 < len(domains) < PARTS_PER_SLOT * slots and unused.any():
         share = np.where(unused, repeated @ depends, -1)
         v = int(np.where(share == share.max(), tree.depth, len(order)).argmin())
-        unused[v], pieces = False, []
-        for alive in domains:
-            for piece in _pieces(alive, start[v], start[v + 1], PARTS_PER_SLOT * slots // len(domains) + 1):
-                if propagator.propagate(piece, np.array([v], np.int32)):
-                    pieces.append(piece)
-            yield Progress(costs.Splitting.STATE * (len(alive) + len(propagator.scopes.var)))
+        unused[v], pieces = False, (yield from refined(problem, propagator, domains, v, PARTS_PER_SLOT * slots))
         further = np.where(depends[:, v], repeated, repeated * max(len(pieces) / len(domains), 1))
         if len(domains) >= slots and further.mean() > MOST_REPETITION:
             break
@@ -136,14 +136,19 @@ def _partition(problem: Problem, query: Query, settings: Settings, order: I32, s
     return domains if not domains or min(len(domains), slots) >= LEAST_GAIN * repeated.mean() else None
 
 
-def _pieces(alive: U8, first: int, end: int, most: int) -> Iterator[U8]:
-    """Copies of the domains, among which one variable's live states are shared out."""
-    states = first + alive[first:end].nonzero()[0]
-    for kept in np.array_split(states, min(len(states), most)):
-        piece = alive.copy()
-        piece[first:end] = 0
-        piece[kept] = 1
-        yield piece
+def refined(problem: Problem, propagator: Propagator, domains: list[U8], v: int, wanted: int) -> Steps[list[U8]]:
+    """Arc-consistent copies of the domains, among which one variable's live states are shared out."""
+    (first, end), pieces = problem.state_start()[v : v + 2], []
+    for alive in domains:
+        states = first + alive[first:end].nonzero()[0]
+        for kept in np.array_split(states, min(len(states), wanted // len(domains) + 1)):
+            piece = alive.copy()
+            piece[first:end] = 0
+            piece[kept] = 1
+            if propagator.propagate(piece, np.array([v], np.int32)):
+                pieces.append(piece)
+        yield Progress(costs.Splitting.STATE * (len(alive) + len(propagator.scopes.var)))
+    return pieces
 
 
 def _dependencies(problem: Problem, settings: Settings, tree: PseudoTree) -> Steps[np.ndarray]:

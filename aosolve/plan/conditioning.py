@@ -50,8 +50,15 @@ def bytes_of(network: TensorNetwork, tree: ContractionTree) -> float:
     return float(ENTRY_BYTES * live)
 
 
-def condition(network: TensorNetwork, tree: ContractionTree, memory_bytes: float) -> Steps[Fitted | None]:
-    """Condition on more variables until the tree fits or none is left, and then for as long as that saves time.
+def shared_seconds(tree: ContractionTree) -> float:
+    """Of the steps that all the branches share."""
+    return float(tree.seconds[tree.flags & REPEATED == 0].sum())
+
+
+def condition(
+    network: TensorNetwork, tree: ContractionTree, memory_bytes: float, branches: int = 1
+) -> Steps[Fitted | None]:
+    """Condition on more variables until the tree fits and has so many branches, and then while that saves time.
 
     None if it would take more branches than could ever be run.
     """
@@ -60,7 +67,7 @@ def condition(network: TensorNetwork, tree: ContractionTree, memory_bytes: float
         size, seconds = bytes_of(network, tree), seconds_of(network, tree)
         if network.branches() * max(size / memory_bytes, 1) > _MOST_BRANCHES:
             return best
-        if size <= memory_bytes:
+        if size <= memory_bytes and network.branches() >= branches:
             if best is None or seconds < best.seconds:
                 best, misses = Fitted(network, tree, seconds), 0
             else:

@@ -11,7 +11,7 @@ from aosolve.core.problem import Scopes
 from aosolve.core.query import Query
 from aosolve.core.settings import Settings
 from aosolve.core.steps import Progress, Steps, finish
-from aosolve.plan.conditioning import Fitted, bytes_of, condition, plan_of, release
+from aosolve.plan.conditioning import Fitted, bytes_of, condition, plan_of, release, shared_seconds
 from aosolve.plan.contraction import Plan
 from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.plan.ordering import POSTPONED, greedy_order, postpone
@@ -63,7 +63,7 @@ class Planner:
 
     def __init__(self, sizes: I32, scopes: Scopes, query: Query, settings: Settings, repeats: float = 1.0) -> None:
         """`repeats`: the plan will cost so many times its predicted run, and is worth that much more planning."""
-        self.spent, self._repeats = 0.0, repeats  # nominal seconds
+        self.spent, self.repeats = 0.0, repeats  # nominal seconds
         self._memory_bytes, self._random = max(settings.memory_bytes, 1), Random(settings.seed)
         self._network = TensorNetwork.of(sizes, scopes, query)
         self._late, self._host = self._network.role == LATE, hosts(self._network.graph)
@@ -108,6 +108,16 @@ class Planner:
                 self.spent += progress.work
                 yield progress
 
+    def in_jobs(self, jobs: int, memory_bytes: int) -> Steps[Plan | None]:
+        """With branches enough for so many jobs of that memory. Its seconds are those of all the jobs."""
+        if not self._whole:
+            return None
+        network, tree = self._fitted[:2] if self._fitted else (self._network, self._whole)
+        if not (fitted := (yield from condition(network, tree, memory_bytes, jobs))):
+            return None
+        seconds = fitted.seconds + (jobs - 1) * shared_seconds(fitted.tree)
+        return plan_of(*fitted[:2], self._late)._replace(seconds=seconds)
+
     def _is_stalled(self) -> bool:
         if self._whole is None or len(self._whole.core()) < 2:
             return self._rounds > 0
@@ -115,7 +125,7 @@ class Planner:
             return True
         unavoidable = len(self._host) * self._network.costs.step_seconds
         worth = max((self.spent - self._spent_at_gain) / _PATIENCE, budgets.PLAN_NEGLIGIBLE, 20 * self._whole.work())
-        return (self.seconds - unavoidable) * self._repeats < worth
+        return (self.seconds - unavoidable) * self.repeats < worth
 
     def _round(self) -> Steps[None]:
         source, hot, cold = _ROUNDS[(self._rounds - 1) % len(_ROUNDS)]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aosolve.auto import algorithms, policy
 from aosolve.auto.portfolio import Portfolio
-from aosolve.auto.race import Contender, Race
+from aosolve.auto.race import Contender, Race, SharedSearch
 from aosolve.core.query import Answer, Query, Task
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
@@ -95,6 +95,13 @@ def outcome(*starts):
 def test_work_goes_to_the_contender_predicted_to_finish():
     answer, spent = outcome(steady(100, 1, estimates=True), steady(1, 2, estimates=True))
     assert answer == 2 and spent < 1.1
+
+
+def test_a_shared_search_is_never_taken_to_be_nearly_done():
+    plain, shared = (kind("learning", steady(1, 1)) for kind in (Contender, SharedSearch))
+    for contender in plain, shared:
+        contender.spent, contender.done = 2.0, 0.99
+    assert plain.remaining < 0.1 and shared.remaining == 2
 
 
 def test_a_contender_out_of_memory_drops_out_unless_it_is_the_last():

@@ -87,6 +87,20 @@ def test_a_split_solve_survives_the_loss_of_a_worker(cluster, monkeypatch):
     assert (spread.solutions, spread.log10) == (plain.solutions, pytest.approx(plain.log10, abs=1e-12))
 
 
+def test_the_counter_survives_the_loss_of_a_worker(cluster, monkeypatch):
+    address, _, workers = cluster
+    monkeypatch.setattr("aosolve.core.budgets.BEFORE_SPLITTING", 0)
+
+    def kill_early(run, progress):
+        if "subproblems" in run.statistics:
+            workers[0].kill()
+
+    model = Model(generate(parse_recipe("N=36,K=2,R=2,P=2,C=20,S=3,t=90"), 1))
+    spread = model.cpe(algorithm="ao-learn", scheduler=address, on_progress=kill_early)
+    assert workers[0].wait(60) < 0
+    assert spread.log10 == pytest.approx(model.cpe().log10, abs=1e-12)
+
+
 @pytest.mark.parametrize("fate", ["kill", "terminate"])
 def test_a_lost_scheduler_ends_a_count_and_a_sweep_with_a_message(cluster, start, aosolve, rows, fate):
     address, scheduler, _ = cluster

@@ -160,8 +160,8 @@ def test_a_small_component_with_more_solutions_than_a_float_holds_is_counted_exa
 
 @pytest.mark.parametrize("seed", range(6))
 def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkeypatch):
-    cnf, taken, take = random_3cnf(seed, 36, 3.2 + seed / 5), [], Counter.take_branch
-    monkeypatch.setattr(Counter, "take_branch", lambda own, giver: taken.append(take(own, giver)))
+    cnf, taken, take = random_3cnf(seed, 36, 3.2 + seed / 5), [], Counter.give_branch
+    monkeypatch.setattr(Counter, "give_branch", lambda giver: taken.append(giver) or take(giver))
     tuning = Tuning(widest=0, slice_steps=200, before_sharing=0, shortest_round=1e-7, longest_round=1e-5)
     runs = Run(), Run()
     once, again = (formulas.learnt_count(cnf, Settings(threads=3), tuning, run) for run in runs)
