@@ -19,7 +19,7 @@ from aosolve.core.unproved import Unproved
 from aosolve.learn.counter import Counter, Cube
 from aosolve.numbers.weight import Weight
 
-AGE_A_JOB = 8  # a job is short beside the run so far, since the others may be waiting for its branches
+AGE_A_JOB = 24  # a job is short beside the run so far, since the others may be waiting for its branches
 Stack: TypeAlias = list[Cube]  # the largest first, and the next to be counted last
 
 
@@ -55,9 +55,9 @@ def spread(first: Counter, job: Steps[object], count: Count, query: Query, pool:
     def jobs() -> Iterator[Job | None]:
         while True:
             if waiting and len(running) < pool.slots():
-                running.append(
-                    Job(waiting.pop(), min(max(waited / AGE_A_JOB, tuning.shortest_job), tuning.longest_job))
-                )
+                branches = waiting.pop()
+                seconds = waited / AGE_A_JOB if waiting else 0.0  # a worker that falls idle must wait for this job
+                running.append(Job(branches, min(max(seconds, tuning.shortest_job), tuning.longest_job)))
                 yield running[-1]
             else:
                 yield None

@@ -13,7 +13,7 @@ class Tuning(NamedTuple):
     before_sharing: float = 0.05  # the seconds that the search runs on one thread
     shortest_round: float = 0.003  # once it is shared
     longest_round: float = 0.04
-    shortest_job: float = 0.25  # on a cluster
+    shortest_job: float = 0.1  # on a cluster
     longest_job: float = 5.0
     nogoods: int = 500  # how many are learnt before the first reduction
     heat: float = 0.2  # no components are sought while more than this share of recent branches end in conflict

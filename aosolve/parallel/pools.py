@@ -4,8 +4,9 @@ import logging
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache, partial
 from typing import Any
@@ -61,13 +62,14 @@ def _cluster(address: str, memory_bytes: int) -> Iterator[Pool]:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last two from TLS that is not set up
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
-    workers = Remembered(lambda: list(client.scheduler_info(n_workers=-1)["workers"].values()))
+    workers = Remembered(lambda: client.scheduler_info(n_workers=-1)["workers"])
 
     def slots() -> int:
-        return max(sum(worker["nthreads"] for worker in workers()), 1)
+        return max(sum(worker["nthreads"] for worker in workers().values()), 1)
 
     def memory() -> int:
-        shares = [WORKER_MEMORY_SHARE * w["memory_limit"] / w["nthreads"] for w in workers() if w["memory_limit"]]
+        limited = [worker for worker in workers().values() if worker["memory_limit"]]
+        shares = [WORKER_MEMORY_SHARE * worker["memory_limit"] / worker["nthreads"] for worker in limited]
         return int(min([memory_bytes, *shares]))
 
     def keep(value: object) -> object:
@@ -75,7 +77,7 @@ def _cluster(address: str, memory_bytes: int) -> Iterator[Pool]:
 
     name = f"aosolve-{uuid.uuid4()}"
     try:
-        yield Pool(client.get_executor(pure=False), slots, memory, Remembered(partial(_is_set, name), False), keep)
+        yield Pool(Spreading(client, workers), slots, memory, Remembered(partial(_is_set, name), False), keep)
     except distributed.KilledWorker as error:
         raise AosolveError(f"the Dask cluster lost a job: {error}") from None
     except Exception as error:
@@ -94,6 +96,23 @@ def _is_set(event: str) -> bool:
     import distributed
 
     return distributed.Event(event, distributed.get_client()).is_set()
+
+
+class Spreading(Executor):
+    """Sends a job with kept values to the idlest worker. Dask would queue it where those values already are."""
+
+    def __init__(self, client: Any, workers: Callable[[], dict[str, Any]]) -> None:
+        self.client, self.workers = client, workers
+        self.places: dict[Future[Any], str] = {}
+
+    def submit(self, call: Callable[..., Any], /, *kept: Any, **_: Any) -> Future[Any]:
+        self.places = {job: place for job, place in self.places.items() if not job.done()}
+        jobs, workers = Counter(self.places.values()), self.workers() if kept else {}
+        idlest = min(workers, key=lambda place: jobs[place] / workers[place]["nthreads"], default="")
+        preference = {"workers": [idlest], "allow_other_workers": True} if idlest else {}
+        job: Future[Any] = self.client.get_executor(pure=False, **preference).submit(call, *kept)
+        self.places[job] = idlest
+        return job
 
 
 class Remembered:
