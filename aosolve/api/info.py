@@ -21,9 +21,10 @@ from aosolve.core.problem import Problem
 from aosolve.core.query import Query, Task
 from aosolve.core.run import Run
 from aosolve.core.settings import Settings
-from aosolve.core.steps import Progress, Steps, attempt, within
+from aosolve.core.steps import Progress, Steps, attempt
 from aosolve.errors import InputError, Stopped
 from aosolve.model.network import Network
+from aosolve.plan.contraction import Plan
 from aosolve.plan.ordering import find_order
 from aosolve.plan.pseudo_tree import PseudoTree, contexts, pseudo_tree
 from aosolve.simplify.evidence import absorb
@@ -75,8 +76,8 @@ def forecast(problem: Problem, query: Query, settings: Settings) -> Steps[dict[s
         stage = next(each for each in portfolio.field if isinstance(portfolio.entries[each].runs, Form))
         yield cast(Progress, portfolio.advance(stage))
     seconds = peak_bytes = None
-    stop = yield from attempt(within(planned[0].planning(), budgets.FORECAST))
-    if not isinstance(stop, Stopped) and (plan := planned[0].planner.best).seconds < math.inf:
+    plan = yield from attempt(_quick_plan(planned[0]))
+    if not isinstance(plan, Stopped) and plan.seconds < math.inf:
         seconds, peak_bytes = plan.seconds, int(plan.peak_bytes)
     traits, entered = Traits(reduction.problem, query), [portfolio.entries[each] for each in portfolio.field]
     if any(entry.runs is Form.FORMULA for entry in entered):
@@ -92,6 +93,12 @@ def forecast(problem: Problem, query: Query, settings: Settings) -> Steps[dict[s
     else:
         method = f"a race between {', '.join(names)}"
     return {"method": method, "predicted_seconds": seconds, "predicted_memory_bytes": peak_bytes}
+
+
+def _quick_plan(elimination: Elimination) -> Steps[Plan]:
+    planner = yield from elimination.planner()
+    yield from planner.improve(budgets.FORECAST)
+    return planner.best
 
 
 def sizes(network: Network) -> dict[str, Any]:

@@ -39,16 +39,17 @@ class Elimination(Contender):
     def leap(self) -> float | None:
         return self.plan and self.plan.seconds
 
-    def planning(self) -> Steps[Plan]:
+    def planner(self) -> Steps[Planner]:
         seconds = costs.Elimination.TABULATED_LITERAL * len(self.reduction.problem.clauses.var)
         ahead = 1.0 if self.reduction.query.is_projected else policy.PAID_AHEAD
         yield Progress(ahead * seconds)  # it is one long step, which the others may make needless
         self.reduction = self.reduction.then(as_tables(self.reduction.problem, self.reduction.query, self.settings))
         yield Progress((1 - ahead) * seconds)
         problem, query = self.reduction.problem, self.reduction.query
-        self.planner = planner = Planner(
-            problem.sizes, problem.scopes(), query, reordered(self.settings, self.reduction.origin)
-        )
+        return Planner(problem.sizes, problem.scopes(), query, reordered(self.settings, self.reduction.origin))
+
+    def planning(self) -> Steps[Plan]:
+        planner = yield from self.planner()
         while not planner.settled:
             yield from planner.improve(policy.PLANNING_TURN_SECONDS)
             if self.settings.cluster and planner.spent > policy.PLANNING_FOR_CLUSTER:

@@ -165,6 +165,13 @@ def test_info_bounds_bracket_the_weight():
     assert (facts["variables"], facts["clauses"], facts["width"]) == (6, 3, 3)
 
 
+def test_info_predicts_even_if_making_the_tables_takes_its_whole_budget(monkeypatch):
+    model = sprinkler().constrain(INSTANCES / "sprinkler.cnf")
+    want = model.info()["predicted_seconds"]
+    monkeypatch.setattr("aosolve.core.costs.Elimination.TABULATED_LITERAL", 1e3)
+    assert model.info()["predicted_seconds"] == want > 0
+
+
 def test_a_limit_is_a_status_and_leaves_no_value():
     pairs = itertools.combinations(range(40), 2)
     rng = np.random.default_rng(0)
