@@ -67,6 +67,7 @@ class Planner:
         self._memory_bytes, self._random = max(settings.memory_bytes, 1), Random(settings.seed)
         self._network = TensorNetwork.of(sizes, scopes, query)
         self._late, self._host = self._network.role == LATE, hosts(self._network.graph)
+        self._may_cut = query.outermost is None  # messages have one algebra; two are needed even with nothing late
         self._whole: ContractionTree | None = None
         self._untried: ContractionTree | None = None  # the whole tree, until it has been conditioned
         self._fitted: Fitted | None = None
@@ -151,7 +152,7 @@ class Planner:
 
     def _fit_whole(self) -> Steps[None]:
         if self._untried:
-            if bytes_of(self._network, self._untried) > self._memory_bytes:
+            if self._may_cut and bytes_of(self._network, self._untried) > self._memory_bytes:
                 self._keep_division((yield from divide(self._network, self._untried, self._memory_bytes)))
             yield from self._fit(self._network, self._untried)
             self._untried = None

@@ -55,8 +55,8 @@ class Division(NamedTuple):
 
 
 def divide(network: TensorNetwork, tree: ContractionTree, memory_bytes: float) -> Steps[Division | None]:
-    """None if the tree has no neck to cut at. A maximum or a sum that waits for another algebra is never cut."""
-    if (network.role == LATE).any() or not len(tree.sequence):
+    """None if the tree has no neck to cut at."""
+    if not len(tree.sequence):
         return None
     entries, room = np.exp2(np.minimum(tree.bits, 500)), memory_bytes / ENTRY_BYTES
     wide, neck = room * (_WIDE_IF_KEPT if network.costs.keeps_tables else _WIDE), room * _NECK

@@ -101,6 +101,16 @@ def test_wide_stretches_cost_their_sum(task):
     assert task is not Task.MARGINALS or tight.marginals == pytest.approx(free.marginals)
 
 
+def test_a_maximum_or_a_projection_over_no_variable_keeps_its_meaning_in_tight_memory():
+    rng, nothing = np.random.default_rng(0), np.empty(0, np.int32)
+    problem = beads(2, 17, lambda: rng.uniform(0.5, 1.5, 4))
+    total = planned_answer(problem, Query(Task.SUM), 1 << 30)[0].weight
+    best = planned_answer(problem, Query(Task.MAXIMUM, nothing), 1 << 17)[0].weight
+    assert best.log10 == pytest.approx(total.log10, abs=1e-9)
+    assert planned_answer(problem, Query(Task.COUNT, nothing), 1 << 17)[0].solutions == 1
+    assert float(planned_answer(problem, Query(Task.SUM, nothing), 1 << 17)[0].weight) == 1
+
+
 def test_a_count_in_stretches_is_exact():
     rng = np.random.default_rng(0)
     problem = beads(8, 18, lambda: np.array([1, 1, 1, rng.random() < 0.95], float))
