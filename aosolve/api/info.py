@@ -1,6 +1,7 @@
 """What can be said of a problem without solving it."""
 
 import math
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -27,10 +28,12 @@ from aosolve.model.network import Network
 from aosolve.plan.contraction import Plan
 from aosolve.plan.ordering import find_order
 from aosolve.plan.pseudo_tree import PseudoTree, contexts, pseudo_tree
+from aosolve.simplify.barren import draw_barren_last
 from aosolve.simplify.evidence import absorb
 from aosolve.simplify.reduction import reordered
 
 MOST_LISTED_CONTEXT_ENTRIES = 100_000
+UNPREDICTED: dict[str, Any] = {"predicted_seconds": None, "predicted_memory_bytes": None}
 
 
 def tree_of(problem: Problem, settings: Settings) -> Steps[PseudoTree]:
@@ -70,11 +73,14 @@ def describe(network: Network, question: Question, asking: Asking) -> dict[str, 
 
 def forecast(problem: Problem, query: Query, settings: Settings) -> Steps[dict[str, Any]]:
     """What `auto` would do. Only elimination's cost can be known beforehand, so a search may well beat it."""
-    reduction = absorb(problem, query)
+    if query.projects:
+        return UNPREDICTED | {"method": "learning"}
+    reduction = absorb(problem, query).apply(partial(draw_barren_last, seed=settings.seed))
     portfolio = Portfolio(reduction, settings, Run())
     while not (planned := [each for each in portfolio.field if isinstance(each, Elimination)]):
-        stage = next(each for each in portfolio.field if isinstance(portfolio.entries[each].runs, Form))
-        yield cast(Progress, portfolio.advance(stage))
+        if not (stages := [each for each in portfolio.field if isinstance(portfolio.entries[each].runs, Form)]):
+            return UNPREDICTED | {"method": " or ".join(each.name for each in portfolio.field)}
+        yield cast(Progress, portfolio.advance(stages[0]))
     seconds = peak_bytes = None
     plan = yield from attempt(_quick_plan(planned[0]))
     if not isinstance(plan, Stopped) and plan.seconds < math.inf:

@@ -172,6 +172,21 @@ def test_info_predicts_even_if_making_the_tables_takes_its_whole_budget(monkeypa
     assert model.info()["predicted_seconds"] == want > 0
 
 
+def test_info_names_what_is_left_if_simplifying_runs_out_of_memory(monkeypatch):
+    def too_large(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("aosolve.simplify.pipeline.simplify", too_large)
+    facts = sprinkler().info("mar")
+    assert (facts["method"], facts["predicted_seconds"]) == ("groups", None)
+
+
+def test_info_forecasts_the_engine_that_answers_a_projection(tmp_path):
+    (path := tmp_path / "shown.cnf").write_text("p cnf 3 2\nc p show 1 2 0\n1 3 0\n2 -3 0\n")
+    model = aosolve.load(path)
+    assert model.info("mar")["method"] == model.mar().record()["method"] == "learning"
+
+
 def test_a_limit_is_a_status_and_leaves_no_value():
     pairs = itertools.combinations(range(40), 2)
     rng = np.random.default_rng(0)
