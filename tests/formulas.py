@@ -63,6 +63,13 @@ def random_cnf(seed, block_size=14):
     return Cnf(n, clauses, weights, shown)
 
 
+def random_3cnf(seed, n=30, ratio=2.5):
+    rng = random.Random(seed)
+    clauses = [[v * rng.choice([1, -1]) for v in rng.sample(range(1, n + 1), 3)] for _ in range(int(ratio * n))]
+    shown = sorted(rng.sample(range(1, n + 1), rng.randint(1, n))) if seed % 2 else None
+    return Cnf(n, clauses, {s * v: 0.1 + rng.random() for v in shown or range(1, n + 1) for s in (1, -1)}, shown)
+
+
 def random_options(cnf, seed):
     rng = random.Random(seed)
     tuning = Tuning(
@@ -81,6 +88,7 @@ def random_options(cnf, seed):
         guidance=rng.choice([0.0, 100.0, 1e6]),
         activity=rng.choice([0.0, 1.0, 100.0]),
         decision_decay=rng.choice([1.0, 1.005, 100.0]),
+        least_part=seed % 3 * 20 + 1,
     )
     order = rng.choice(["minfill", "mindegree", np.array(rng.sample(range(cnf.variables), cnf.variables), np.int32)])
     return Settings(order=order, seed=seed, threads=rng.choice([1, 1, 2, 5])), tuning

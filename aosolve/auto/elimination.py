@@ -61,13 +61,16 @@ class Elimination(Contender):
 
     def for_cluster(self, planner: Planner, pool: "Pool") -> Steps[Plan]:
         """The plan that this machine would run stays, if the workers would not beat it."""
-        from aosolve.parallel.branches import JOBS_PER_SLOT
+        from aosolve.parallel.branches import JOBS_PER_SLOT, dividing
 
-        plan = yield from planner.in_jobs(JOBS_PER_SLOT * pool.slots(), pool.memory_bytes())
-        if not plan or plan.seconds / pool.slots() >= planner.best.seconds:
+        if not (plan := (yield from planner.in_jobs(JOBS_PER_SLOT * pool.slots(), pool.memory_bytes()))):
+            return planner.best
+        problem, query = self.reduction.problem, self.reduction.query
+        at_once = min(pool.slots(), math.prod(problem.sizes[dividing(problem, query, plan)].tolist()))
+        if plan.seconds / at_once >= planner.best.seconds:
             return planner.best
         self.pool = pool
-        return plan._replace(seconds=plan.seconds / pool.slots())
+        return plan._replace(seconds=plan.seconds / at_once)
 
     def solve(self, run: Run) -> Steps[Answer]:
         self.plan = plan = yield from self.planning()

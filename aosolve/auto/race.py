@@ -1,8 +1,8 @@
 """Engines take turns on one question. Each gets a share of the work, and more once it is predicted to finish first.
 
 Estimators have a lane of their own, whose share of the work `policy.estimating_share` sets.
-Turns are counted in nominal work, never read off a clock, so every run takes the same ones. Further threads only work
-out slices before their turn, so they change neither the winner nor its answer.
+Turns are counted in nominal work, never read off a clock, so every run takes the same ones. A contender on a thread of
+its own only works out its slices before their turn, which changes neither the winner nor its answer.
 """
 
 import math

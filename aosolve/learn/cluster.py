@@ -4,6 +4,7 @@ The branches are those of `crew.py`. A job depends on nothing but its stack, so 
 A worker keeps its counter between jobs, for the sake of the cache and the nogoods.
 """
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -11,9 +12,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
-from aosolve.core.pool import WAIT_SECONDS, Pool, unless_cancelled
+from aosolve.core.pool import Pool, unless_cancelled
 from aosolve.core.query import Answer, Query, union
 from aosolve.core.run import Run, combined_statistics
+from aosolve.core.settings import Settings
 from aosolve.core.steps import Progress, Steps
 from aosolve.core.unproved import Unproved
 from aosolve.learn.counter import Counter, Cube
@@ -27,13 +29,14 @@ Stack: TypeAlias = list[Cube]  # the largest first, and the next to be counted l
 class Count:
     """What all the jobs share. It travels to each worker once."""
 
-    start: Callable[[], Counter]
+    start: Callable[[Settings], Counter]
     read: Callable[[Counter], Steps[Answer]]
 
 
 class Job(NamedTuple):
     stack: Stack
     seconds: float
+    settings: Settings  # with the memory of the workers that are there now
 
 
 class Outcome(NamedTuple):
@@ -46,7 +49,7 @@ _idle = WeakKeyDictionary[Count, list[Counter]]()  # of this worker, until the c
 
 
 def spread(first: Counter, job: Steps[object], count: Count, query: Query, pool: Pool, run: Run) -> Steps[Answer]:
-    """Finish the first counter's job."""
+    """Finish the first counter's job. Its work is the time that it waits, for the workers' own is not known here."""
     stack: Stack = []
     yield from _cut_short(first, job, 0.0, stack)
     answer, tuning, waited = (yield from count.read(first)), first.tuning, 0.0
@@ -57,27 +60,30 @@ def spread(first: Counter, job: Steps[object], count: Count, query: Query, pool:
             if waiting and len(running) < pool.slots():
                 branches = waiting.pop()
                 seconds = waited / AGE_A_JOB if waiting else 0.0  # a worker that falls idle must wait for this job
-                running.append(Job(branches, min(max(seconds, tuning.shortest_job), tuning.longest_job)))
+                seconds = min(max(seconds, tuning.shortest_job), tuning.longest_job)
+                running.append(Job(branches, seconds, first.settings.on_worker(pool)))
                 yield running[-1]
             else:
                 yield None
 
     _queue(stack, waiting, pool.slots())
+    resumed = time.monotonic()
     for finished in pool.results(_work, jobs(), pool.keep(count)):
         for ended, outcome in finished:
             running.remove(ended)
             _queue(outcome.stack, waiting, 2 * pool.slots() - len(running) - 1)
             answer = union([answer, outcome.answer], query)
             run.statistics.update(combined_statistics([run.statistics, outcome.statistics]))
-        waited += WAIT_SECONDS
+        waited += (work := time.monotonic() - resumed)
         left = sum(0.5 ** len(cube) for stack in [*waiting, *(each.stack for each in running)] for cube in stack)
         lower = answer.weight or Weight.of(answer.solutions or 0)
-        yield Progress(WAIT_SECONDS, max(1 - left, 0.0), Unproved(lower) if lower and finished else None)
+        yield Progress(work, max(1 - left, 0.0), Unproved(lower) if lower and finished else None)
+        resumed = time.monotonic()
     return answer
 
 
 def _queue(stack: Stack, waiting: deque[Stack], wanted: int) -> None:
-    """Its largest branches are set apart for idle workers. The rest goes out first, to the worker that it came from."""
+    """Its largest branches are set apart for idle workers. The rest goes out first, while its cache is still warm."""
     while len(stack) > 1 and len(waiting) < wanted:
         waiting.appendleft([stack.pop(0)])
     if stack:
@@ -100,7 +106,8 @@ def _work(job: Job, is_cancelled: Callable[[], bool], count: Count) -> Outcome:
     try:
         counter = idle.pop()
     except IndexError:
-        counter = count.start()
+        counter = count.start(job.settings)
+    counter.settings = job.settings
     stack, seconds, before = list(job.stack), job.seconds, counter.statistics()
     while stack and seconds > 0:
         counter.begin(stack.pop(), counter)

@@ -9,15 +9,17 @@ from aosolve.core import budgets
 from aosolve.core.circuit import Circuit
 from aosolve.core.problem import Problem
 from aosolve.core.query import Answer, Query, Task, union
-from aosolve.core.run import Run
+from aosolve.core.run import Run, combined_statistics
 from aosolve.core.settings import Settings
-from aosolve.core.steps import Steps, attempt, within
+from aosolve.core.steps import Progress, Steps, attempt, relayed, within
 from aosolve.errors import InputError
 from aosolve.learn.counter import Counter
 from aosolve.learn.formula import WeightedFormula
 from aosolve.learn.guide import find_guide
 from aosolve.learn.tuning import Tuning
-from aosolve.simplify.reduction import product
+from aosolve.numbers.weight import ONE
+from aosolve.simplify.parts import disjoint_parts
+from aosolve.simplify.reduction import Reduction, product, reordered
 
 TUNED = Tuning()
 
@@ -26,6 +28,32 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, tuning: 
     """The problem has two-state variables, clauses and tables of one variable: see `cnf.encoding.encode`."""
     if query.maximises and query.over is not None:
         raise InputError("ao-learn does not answer mmap; choose another algorithm")
+    if query.is_total and (settings.threads > 1 or settings.cluster):
+        return (yield from _part_by_part(disjoint_parts(problem, query, tuning.least_part), settings, run, tuning))
+    return (yield from _whole(problem, query, settings, run, tuning))
+
+
+def _part_by_part(parts: list[Reduction], settings: Settings, run: Run, tuning: Tuning) -> Steps[Answer]:
+    """Whoever took a branch of one part would otherwise count all the other parts again."""
+    weight, count, runs = ONE, 1, list[Run]()
+
+    def noted(progress: Progress) -> Progress:
+        run.statistics.update(combined_statistics([each.statistics for each in runs]))
+        done = progress.done and (len(runs) - 1 + progress.done) / len(parts)
+        return Progress(progress.work, done, progress.unproved if len(runs) == len(parts) else None)
+
+    for part in parts:
+        runs.append(Run())
+        steps = _whole(part.problem, part.query, reordered(settings, part.origin), runs[-1], tuning)
+        answer = yield from relayed(part.scaled(weight, count).lifted(steps), noted)
+        yield noted(Progress(0.0))
+        if not (answer.weight or answer.solutions):
+            break
+        weight, count = answer.weight or ONE, answer.solutions or 1
+    return answer
+
+
+def _whole(problem: Problem, query: Query, settings: Settings, run: Run, tuning: Tuning) -> Steps[Answer]:
     formula = WeightedFormula.of(problem, query)
     if formula.contradictory():
         return union([], query)
@@ -71,8 +99,7 @@ def _shared(
         if settings.cluster:
             from aosolve.learn.cluster import Count, spread
 
-            count = Count(partial(start, settings.on_worker(pool := settings.cluster())), read)
-            return [(yield from spread(first, job, count, query, pool, run))]
+            return [(yield from spread(first, job, Count(start, read), query, settings.cluster(), run))]
         from aosolve.learn.crew import share_out
 
         for counter in (yield from share_out(first, job, run)):

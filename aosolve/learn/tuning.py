@@ -11,6 +11,7 @@ class Tuning(NamedTuple):
     handover_steps: int = 8_000_000  # spent on a component before it is offered to elimination
     slice_steps: int = 500_000
     before_sharing: float = 0.05  # the seconds that the search runs on one thread
+    least_part: int = 40  # the variables of a disjoint part that is shared by itself
     shortest_round: float = 0.003  # once it is shared
     longest_round: float = 0.04
     shortest_job: float = 0.1  # on a cluster

@@ -13,10 +13,10 @@ from aosolve.core.run import Run
 from aosolve.core.settings import Settings
 from aosolve.core.steps import Steps
 from aosolve.eliminate import engine
-from aosolve.parallel.split import gather, refined
+from aosolve.parallel.split import gather, refined, splittable
 from aosolve.plan.contraction import Plan
 from aosolve.simplify.propagate import Propagator
-from aosolve.simplify.reduction import Reduction, asked_about, unchanged
+from aosolve.simplify.reduction import Reduction, unchanged
 
 JOBS_PER_SLOT = 4  # branches cost much the same, and each job repeats what they share
 
@@ -25,7 +25,7 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, plan: Pl
     propagator, wanted = Propagator(problem), JOBS_PER_SLOT * pool.slots()
     domains = [alive for alive in [propagator.all_states()] if propagator.propagate(alive)]
     fixed = []
-    for v in plan.conditioned[asked_about(problem, query)[plan.conditioned]].tolist():
+    for v in dividing(problem, query, plan):
         if 0 < len(domains) < wanted:
             domains = yield from refined(problem, propagator, domains, v, wanted)
             fixed.append(v)
@@ -35,6 +35,11 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, plan: Pl
             yield unchanged(_masked(problem, alive, fixed), query), settings
 
     return (yield from gather(pool, partial(engine.solve, plan=plan), parts(), len(domains), query, run))
+
+
+def dividing(problem: Problem, query: Query, plan: Plan) -> list[int]:
+    """The variables by whose states the plan can be divided into jobs."""
+    return list(map(int, plan.conditioned[splittable(problem, query)[plan.conditioned]]))
 
 
 def _masked(problem: Problem, alive: U8, variables: list[int]) -> Problem:

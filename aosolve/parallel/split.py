@@ -53,12 +53,7 @@ def solve(
     For a cluster the engine must pickle. One with a `static_order` searches each part along the whole problem's order.
     """
     plain = engine(problem, query, settings, run)
-    if (
-        not (query.is_total or query.task is Task.MARGINALS)
-        or query.projects
-        or not len(problem.sizes)
-        or (settings.threads == 1 and not scheduler)
-    ):
+    if not (query.is_total or query.task is Task.MARGINALS) or not len(problem.sizes):
         return (yield from plain)
     if (answer := (yield from _probe(plain))) is not None:
         return answer
@@ -102,6 +97,11 @@ def gather(
     return union([answers[number] for number in sorted(answers)], query)
 
 
+def splittable(problem: Problem, query: Query) -> np.ndarray:
+    """Marks the variables whose states share no solution. Those that a projection hides may."""
+    return asked_about(problem, query) | (not query.is_projected)
+
+
 def _probe(steps: Steps[Answer]) -> Steps[Answer | None]:
     """The answer, unless the run proves long. Then the steps are left open."""
     work, done = 0.0, 0.0
@@ -122,7 +122,7 @@ def _partition(problem: Problem, query: Query, settings: Settings, order: I32, s
     """Arc-consistent domains that between them hold each solution once, or None if splitting would not pay."""
     tree = pseudo_tree(problem.scopes(), order, chain=settings.space == "or")
     depends = yield from _dependencies(problem, settings, tree)
-    propagator, unused = Propagator(problem), asked_about(problem, query)
+    propagator, unused = Propagator(problem), splittable(problem, query)
     domains = [alive for alive in [propagator.all_states()] if propagator.propagate(alive)]
     repeated = np.ones(len(depends))  # how many times the work of each sampled node is done
     while 0 < len(domains) < PARTS_PER_SLOT * slots and unused.any():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aosolve.arrays import I32, starts
+from aosolve.arrays import I32, I64, starts
 from aosolve.core.problem import Scopes
 from aosolve.jit import kernel, routine
 from aosolve.plan.graph import Hypergraph, find
@@ -141,3 +141,10 @@ def _list_contexts(graph: Hypergraph, tree: PseudoTree, found: Scopes, link: I32
                 if place + 1 >= found.start[v + 1]:
                     link[v] = tree.parent[v]
                 v = find(link, tree.parent[v])
+
+
+def connected(scopes: Scopes, variables: int) -> I64:
+    """For each variable, the number of its connected component."""
+    forest, component = pseudo_tree(scopes, np.arange(variables, dtype=np.int32)), np.empty(variables, np.int64)
+    component[forest.preorder] = (forest.parent[forest.preorder] < 0).cumsum() - 1
+    return component

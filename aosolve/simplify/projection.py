@@ -13,7 +13,7 @@ from aosolve.core.clauses import Clauses
 from aosolve.core.problem import Problem, Scopes
 from aosolve.core.query import Query
 from aosolve.core.tables import Tables
-from aosolve.plan.pseudo_tree import pseudo_tree
+from aosolve.plan.pseudo_tree import connected
 from aosolve.simplify.diagram import FALSE, GAVE_UP, MOST_LEVELS, Diagrams, project
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import Reduction, asked_about, contradiction, extended, unchanged
@@ -61,11 +61,8 @@ def _groups(clauses: Clauses, hidden: np.ndarray) -> Iterator[np.ndarray]:
     """The clauses around each connected group of hidden variables."""
     n, inside = len(hidden), hidden[clauses.var]
     scopes = Scopes(starts(np.bincount(owners(clauses.start)[inside], minlength=clauses.number)), clauses.var[inside])
-    forest = pseudo_tree(scopes, np.arange(n, dtype=np.int32))
-    tree = np.empty(n, np.int64)
-    tree[forest.preorder] = (forest.parent[forest.preorder] < 0).cumsum() - 1
     touched = lengths(scopes.start).nonzero()[0]
-    start, order = group(tree[forest.deepest[touched]], n)
+    start, order = group(connected(scopes, n)[scopes.var[scopes.start[touched]]], n)
     for g in lengths(start).nonzero()[0]:
         yield touched[order[start[g] : start[g + 1]]]
 

@@ -15,6 +15,8 @@ from aosolve.core.run import Run
 from aosolve.core.settings import Settings
 from aosolve.core.steps import finish
 from aosolve.core.tables import Tables
+from aosolve.learn.counter import Counter
+from aosolve.learn.tuning import Tuning
 from aosolve.parallel import branches
 from aosolve.parallel.pools import open_pool
 from aosolve.plan.planner import Planner
@@ -24,6 +26,8 @@ from aosolve.simplify.reduction import unchanged
 
 from oracle import check
 from strategies import questions
+
+KINDS = ["sum", "sum and count", "count", "projected sum", "projected count", "marginals", "some marginals"]
 
 
 @pytest.fixture
@@ -57,7 +61,7 @@ def test_the_marginals_of_jobs_add_up(pool, seed):
     formulas.check_circuit_queries(cnf, *spread_options(cnf, seed, pool))
 
 
-@given(questions(["sum", "sum and count", "count", "projected sum", "projected count", "marginals"]), st.integers(1, 3))
+@given(questions(KINDS), st.integers(1, 3))
 def test_the_branches_of_a_plan_add_up(question, slots):
     reduction = absorb(*question).apply(lambda *asked: as_tables(*asked, Settings()))
     problem, query = reduction.problem, reduction.query
@@ -67,10 +71,24 @@ def test_the_branches_of_a_plan_add_up(question, slots):
         check(*question, reduction.lift(finish(branches.solve(problem, query, Settings(), Run(), plan, pool))))
 
 
-def test_a_wide_elimination_goes_to_the_cluster(pool):
+def test_a_worker_that_comes_late_keeps_to_its_own_memory(pool, monkeypatch):
+    cnf, seen, begin = formulas.random_3cnf(0, 36, 3.2), [], Counter.begin
+    monkeypatch.setattr(
+        Counter, "begin", lambda own, *rest: seen.append(own.settings.memory_bytes) or begin(own, *rest)
+    )
+    late = pool._replace(slots=lambda: 1, memory_bytes=lambda: 1 << (26 if seen else 30))
+    tuning = Tuning(widest=0, slice_steps=100, longest_job=1e-6)
+    assert formulas.agree(
+        formulas.learnt_count(cnf, Settings(cluster=lambda: late), tuning), formulas.simple_count(cnf)
+    )
+    assert (seen[0], seen[-1]) == (1 << 30, 1 << 26)
+
+
+@pytest.mark.parametrize("query", [Query(Task.SUM), Query(Task.MARGINALS, np.array([39], np.int32))])
+def test_a_wide_elimination_goes_to_the_cluster(pool, query):
     unequal = np.array([1.0, 2, 2, 1])
     pairs = Tables.of(([a, b], unequal) for a in range(20) for b in range(20, 40))
-    given = unchanged(Problem(np.full(40, 2, np.int32), pairs), Query(Task.SUM))
+    given = unchanged(Problem(np.full(40, 2, np.int32), pairs), query)
     contender = Elimination(given, Settings(cluster=lambda: pool))
     want = sum(math.comb(20, k) * (2**k + 2 ** (20 - k)) ** 20 for k in range(21))
     assert float(finish(contender.steps).weight) == pytest.approx(want, rel=1e-12)

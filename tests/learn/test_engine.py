@@ -136,16 +136,9 @@ def test_blocking_in_cubes_of_any_size_agrees_with_a_simple_counter(seed):
     assert found.solutions == formulas.simple_count(cnf)[1]
 
 
-def random_3cnf(seed, n=30, ratio=2.5):
-    rng = random.Random(seed)
-    clauses = [[v * rng.choice([1, -1]) for v in rng.sample(range(1, n + 1), 3)] for _ in range(int(ratio * n))]
-    shown = sorted(rng.sample(range(1, n + 1), rng.randint(1, n))) if seed % 2 else None
-    return Cnf(n, clauses, {s * v: 0.1 + rng.random() for v in shown or range(1, n + 1) for s in (1, -1)}, shown)
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_small_components_of_any_width_agree_with_a_simple_counter(seed):
-    cnf = random_3cnf(seed, 22)
+    cnf = formulas.random_3cnf(seed, 22)
     want = formulas.simple_count(cnf)
     for widest in (2, 4, 8, 13, 16):
         assert formulas.agree(
@@ -160,7 +153,7 @@ def test_a_small_component_with_more_solutions_than_a_float_holds_is_counted_exa
 
 @pytest.mark.parametrize("seed", range(6))
 def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkeypatch):
-    cnf, taken, take = random_3cnf(seed, 36, 3.2 + seed / 5), [], Counter.give_branch
+    cnf, taken, take = formulas.random_3cnf(seed, 36, 3.2 + seed / 5), [], Counter.give_branch
     monkeypatch.setattr(Counter, "give_branch", lambda giver: taken.append(giver) or take(giver))
     tuning = Tuning(widest=0, slice_steps=200, before_sharing=0, shortest_round=1e-7, longest_round=1e-5)
     runs = Run(), Run()
@@ -169,8 +162,19 @@ def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkey
     assert formulas.agree(once, formulas.simple_count(cnf))
 
 
+def test_threads_count_each_disjoint_part_once():
+    part = formulas.random_3cnf(0, 40, 3.2)._replace(weights={})
+    shifted = [[k + (40 if k > 0 else -40) for k in clause] for clause in part.clauses]
+    both = part._replace(variables=80, clauses=part.clauses + shifted)
+    tuning = Tuning(widest=0, slice_steps=200, before_sharing=0, shortest_round=1e-7, longest_round=1e-5, least_part=30)
+    runs = Run(), Run()
+    one, two = (formulas.learnt_count(cnf, Settings(threads=4), tuning, run) for cnf, run in zip((part, both), runs))
+    assert two[1] == one[1] ** 2 == formulas.simple_count(part)[1] ** 2 > 0
+    assert runs[1].statistics["nodes"] == 2 * runs[0].statistics["nodes"]
+
+
 def test_one_counter_starts_again_where_several_run_out_of_memory(monkeypatch):
-    cnf, tried = random_3cnf(0, 36, 3.2), []
+    cnf, tried = formulas.random_3cnf(0, 36, 3.2), []
 
     def too_large(_):
         tried.append(True)
