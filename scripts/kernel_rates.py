@@ -26,10 +26,11 @@ from aosolve.core.settings import Settings
 from aosolve.core.steps import finish
 from aosolve.core.tables import Tables
 from aosolve.eliminate.engine import solve
-from aosolve.eliminate.layout import BYTES_AN_ENTRY, lay_out
+from aosolve.eliminate.layout import lay_out
 from aosolve.eliminate.machine import Machine, Means
 from aosolve.formats.reading import read_network
 from aosolve.plan.contraction import Plan
+from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.plan.planner import find_plan
 
 QUERY, SETTINGS = Query(Task.SUM), Settings(memory_bytes=4 << 30)
@@ -76,7 +77,7 @@ def longest_steps(problem: Problem, number: int = 3) -> list[tuple[float, int, i
         seconds = seconds_of(partial(finish, machine.run_steps(step, step + 1)))
         if multiplications := run.statistics["multiplications"]:
             entries = int(program.entries[[step, program.steps.left[step], program.steps.right[step]]].sum())
-            result = seconds, multiplications, BYTES_AN_ENTRY * entries
+            result = seconds, multiplications, ENTRY_BYTES * entries
             measured[step] = min(measured.get(step, result), result)
     return sorted(measured.values(), reverse=True)[:number]
 

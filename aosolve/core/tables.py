@@ -49,6 +49,10 @@ class Tables(NamedTuple):
         varies = sizes[self.scope] > 1
         return self._replace(scope_start=starts(varies)[self.scope_start], scope=self.scope[varies])
 
+    def indicators(self) -> "Tables":
+        """With 1 for each entry that is not zero."""
+        return self._replace(entries=np.sign(self.entries))
+
     def take(self, chosen: np.ndarray) -> "Tables":
         scope_start, scope = select(self.scope_start, chosen)
         entry_start, entries = select(self.entry_start, chosen)

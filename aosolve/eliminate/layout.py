@@ -19,11 +19,11 @@ from aosolve.eliminate.program import BEST_PASS, MARGINAL_PASS, NO_PASS, SAMPLE_
 from aosolve.eliminate.steps import MAX, SUM
 from aosolve.eliminate.tree import CONDITIONED, FIRST, FIXED, SECOND, Outline, StepTree, grow_tree
 from aosolve.plan.contraction import Plan
+from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.simplify.reduction import asked_about
 
 T = TypeVar("T")
 
-BYTES_AN_ENTRY = 8
 TRIFLING_BYTES = 1 << 20  # less than the scratch space of a thread or two, so allowed under any limit
 TRIFLING_ENTRIES = 64  # conditioning on tables this small saves nothing
 THRIFTLESS_BYTES = 8 << 20  # up to here, keeping every table for the backward pass is quickest
@@ -66,7 +66,7 @@ class Layout(NamedTuple):
 
 
 def arena_bytes(program: Program) -> int:
-    return BYTES_AN_ENTRY * program.arena_entries
+    return ENTRY_BYTES * program.arena_entries
 
 
 def with_layout(
@@ -113,7 +113,7 @@ def lay_out(
 
 def _fitting_program(tree: StepTree, task: Task, asked: np.ndarray, memory_bytes: float) -> Program | None:
     largest = tree.entries.max()
-    if largest * BYTES_AN_ENTRY > memory_bytes:
+    if largest * ENTRY_BYTES > memory_bytes:
         return None
     wanted = np.empty(len(asked), np.uint8)
     wanted[tree.rank] = asked & (task is Task.MARGINALS)
@@ -139,7 +139,7 @@ def _complete(problem: Problem, plan: Plan) -> tuple[Tables, I32]:
 def _indicators(tables: Tables, query: Query, asked: np.ndarray) -> Tables:
     """A table that acts only through its zeros becomes one of zeros and ones."""
     if query.task is Task.COUNT:
-        return tables._replace(entries=np.sign(tables.entries))
+        return tables.indicators()
     if not query.is_projected:
         return tables
     hidden = np.bincount(owners(tables.scope_start), ~asked[tables.scope], tables.number) > 0

@@ -19,13 +19,14 @@ from aosolve.core.settings import Settings
 from aosolve.core.steps import Progress, Steps
 from aosolve.eliminate import cutting
 from aosolve.eliminate.cutting import Aim, Bench, Whole
-from aosolve.eliminate.layout import BYTES_AN_ENTRY, PASSES
+from aosolve.eliminate.layout import PASSES
 from aosolve.eliminate.machine import Machine, Means
 from aosolve.eliminate.program import NO_PASS, Program
 from aosolve.eliminate.steps import MAX, SUM, UNIT
 from aosolve.eliminate.tree import FIRST, FIXED, SECOND, Outline, grow_tree, terms_of
 from aosolve.numbers.weight import ZERO, Weight
 from aosolve.plan.contraction import Plan
+from aosolve.plan.cost import ENTRY_BYTES
 from aosolve.simplify.barren import Lineage
 from aosolve.simplify.reduction import asked_about
 
@@ -189,7 +190,7 @@ class _Worker:
         extent, self.is_possible = self.bench.extent, status == cutting.READY
         if status == cutting.IMPOSSIBLE:
             return costs.Reuse.CASE
-        if status == cutting.HOPELESS or 2 * BYTES_AN_ENTRY * extent.arena_entries > settings.memory_bytes:
+        if status == cutting.HOPELESS or 2 * ENTRY_BYTES * extent.arena_entries > settings.memory_bytes:
             return math.inf
         if settings.threads != self.machine.means.threads:
             self.machine.use_threads(settings.threads)

@@ -47,7 +47,7 @@ class Passes:
 
     def __init__(self, problem: Problem, query: Query, settings: Settings, run: Run, plan: Plan) -> None:
         if query.task is Task.COUNT:
-            problem = problem._replace(tables=problem.tables._replace(entries=np.sign(problem.tables.entries)))
+            problem = problem._replace(tables=problem.tables.indicators())
         self.problem, self.query, self.settings, self.run = problem, query, settings, run
         self.stretches, self.memory_bytes = plan.stretches, settings.memory_bytes - plan.reserved_bytes
         self.is_free = np.bincount(problem.tables.scope, minlength=len(problem.sizes)) == 0

@@ -27,7 +27,6 @@ from aosolve.simplify.tabulate import dense_sizes, tabulate, tabulate_small
 MOST_ROUNDS = 6
 LEAST_EXCHANGED_DEGREE = 20
 WORKING_COPIES = 8  # of the tables, that merging and factorising may hold at once
-DEFAULTS = Settings()
 
 
 def simplify(problem: Problem, query: Query) -> Reduction:
@@ -53,7 +52,7 @@ def count_alike(problem: Problem, query: Query) -> Reduction:
     return count_exchangeable(problem, query, candidates)
 
 
-def as_tables(problem: Problem, query: Query, settings: Settings = DEFAULTS) -> Reduction:
+def as_tables(problem: Problem, query: Query, settings: Settings) -> Reduction:
     """A simplified problem in the form that elimination takes: tables only, and small ones, within the memory limit."""
     from aosolve.simplify.chain import chain
     from aosolve.simplify.factorise import factorise
@@ -76,7 +75,7 @@ def as_sum(problem: Problem, query: Query) -> Reduction:
     """For estimates, in which a count is the sum over tables of zeros and ones."""
     if query.is_weighted:
         return unchanged(problem, query._replace(with_count=False))
-    tables = problem.tables._replace(entries=np.sign(problem.tables.entries))
+    tables = problem.tables.indicators()
     return unchanged(problem._replace(tables=tables), query._replace(task=Task.SUM))
 
 
@@ -129,7 +128,7 @@ def drop_full_relations(problem: Problem, query: Query) -> Reduction:
 def drop_weights(problem: Problem, query: Query) -> Reduction:
     """A count depends only on where the tables are zero."""
     if not query.is_weighted and problem.tables.number:
-        tables = problem.tables._replace(entries=np.sign(problem.tables.entries))
+        tables = problem.tables.indicators()
         binding = np.minimum.reduceat(tables.entries, tables.entry_start[:-1]) == 0
         problem = problem._replace(tables=tables.take(binding.nonzero()[0]))
     return unchanged(problem, query)

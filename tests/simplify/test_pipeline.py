@@ -67,7 +67,7 @@ def test_simplify_keeps_every_answer(question):
 
 @given(questions() | network_questions())
 def test_the_form_for_elimination_keeps_every_answer(question):
-    reduction = simplify(*question).apply(as_tables)
+    reduction = simplify(*question).apply(lambda *asked: as_tables(*asked, Settings()))
     assert not reduction.problem.clauses.number and not reduction.problem.relations.number
     assume(np.prod(reduction.problem.sizes, dtype=float) < 3000)
     check_reduction(*question, reduction)

@@ -43,7 +43,7 @@ def solve(problem: Problem, query: Query, settings: Settings, run: Run, plan: Pl
 
 def _count(problem: Problem, query: Query, settings: Settings, run: Run, plan: Plan) -> Steps[int]:
     """Below 2**53, every number that went into the float is a smaller whole number, and so exact."""
-    indicators = problem.tables._replace(entries=np.sign(problem.tables.entries))
+    indicators = problem.tables.indicators()
     work, fields = _prepare(problem._replace(tables=indicators), query, settings, plan)
     estimate = (yield from _forward(work, fields, False, settings, run))[0]
     if estimate.exponent <= 53:
