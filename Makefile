@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-ENGINES := $(addprefix tests/,search eliminate buckets learn backtrack optimise cnf simplify plan auto many api)
+ENGINES := $(addprefix tests/,search eliminate buckets learn bdd gates backtrack optimise cnf simplify plan auto many api)
 
 .PHONY: demo kernels test test-checked test-interpreted lint paper clean
 

@@ -151,9 +151,10 @@ POLICY = (
     Entry(SIMPLIFIED, "elimination",      ELIMINATION,                 1.0,  1.0,  0.0,   lambda p: not p.is_cnf_count),
     Entry(SIMPLIFIED, "branch and bound", "optimise.engine",           1.5,  0.6,  0.0,   lambda p: p.query.maximises),
     Entry(SIMPLIFIED, "search",           "auto.search",               0.2,  0.3,  0.05,  lambda p: p.is_tight_sum),
-    Entry(SIMPLIFIED, "preprocess",       FORMULA,                     1.0,  0.8,  0.0,   lambda p: p.is_cnf_count),
+    Entry(SIMPLIFIED, "preprocess",       FORMULA,                     1.0,  0.7,  0.0,   lambda p: p.is_cnf_count),
     Entry(SIMPLIFIED, "preprocess",       FORMULA,                     1.0,  0.4,  0.01,  lambda p: p.is_clausal),
     Entry(SIMPLIFIED, "preprocess",       FORMULA,                     0.2,  0.4,  0.1,   lambda p: p.is_encodable),
+    Entry(SIMPLIFIED, "diagrams",         "auto.diagrams",             0.5,  0.15, 0.05,  lambda p: p.is_cnf_count),
     Entry(FORMULA,    "learning",         "learn.engine",              1.0,  1.0,  0.0,   lambda p: True),
     Entry(FORMULA,    "elimination",      ELIMINATION,                 0.5,  1.0,  0.015, lambda p: True),
     Entry(FORMULA,    "blocking",         BLOCKING,                    1.5,  0.2,  0.05,  lambda p: p.is_projection),
@@ -177,6 +178,8 @@ TINY_BITS, TINY_SECONDS = 32, 0.003  # a problem of so few assignments gets that
 LEAST_SWEPT, LEAST_SPELT = 12, 64  # states of the largest domain
 UNRIVALLED_SECONDS = 0.05  # a quicker elimination is over before the others get far
 MOST_BLOCKED = 5_000_000  # solutions
+LEAST_REPLACED, MOST_LEVELS = 0.35, 5000  # for diagrams: the gates' share of the variables, and the variables left
+USUAL_DIAGRAM_SECONDS, UNSIFTED_SECONDS = 0.05, 0.5  # after the latter, a diagram in a fixed order is given up
 PAID_AHEAD = 0.2  # of the work of turning clauses into tables
 DEEPENING_SECONDS = 1.0
 WORTH_A_RESTART = 0.8  # the share of a formula's variables that deepening may leave

@@ -62,6 +62,21 @@ class Learning:
     HANDOVER_LITERAL = 1e-6
 
 
+class Diagrams:
+    LITERAL = 1e-7  # to find the gates; and again to write the program
+    ORDER_STEP = 3e-5
+    ORDER_WIRE = 1e-8
+    CALL = 2e-5
+    EXPANSION = 3e-8
+    DOUBLING = 1.5e-8  # more for an expansion, each time that the nodes double beyond the processor's cache
+    COLLECTED_NODE = 1.5e-8
+    VISIT = 3e-9  # of sifting
+    GROUP = 4e-4  # of hidden variables, to order it and write its program
+    GROUP_CLAUSE = 2e-6
+    COUNTED_LAYER = 5e-6
+    COUNTED_NODE = 2e-7
+
+
 class Preprocessing:
     STAGE = 3e-4  # to set one up, and to rewrite the formula after it
     STAGE_LITERAL = 6e-8

@@ -3,7 +3,7 @@
 import struct
 from typing import Any
 
-from aosolve.arrays import I64
+from aosolve.arrays import I32, I64
 from aosolve.jit import primitive
 
 WORD = (1 << 64) - 1
@@ -85,3 +85,8 @@ def emit_prefetch(builder: Any, array: Any, index: Any) -> None:
 @primitive(emit_prefetch)
 def prefetch(array: I64, index: int) -> None:
     """Start to load an item into the processor's cache."""
+
+
+@primitive(emit_prefetch)
+def prefetch32(array: I32, index: int) -> None:
+    """The same, of an array of 32-bit items."""

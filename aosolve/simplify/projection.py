@@ -9,17 +9,23 @@ from collections.abc import Iterator
 import numpy as np
 
 from aosolve.arrays import F64, I32, group, lengths, owners, starts
+from aosolve.bdd.building import build
+from aosolve.bdd.nodes import FALSE, Diagram
+from aosolve.bdd.program import Program
+from aosolve.core import costs
 from aosolve.core.clauses import Clauses
 from aosolve.core.problem import Problem, Scopes
 from aosolve.core.query import Query
+from aosolve.core.settings import Settings
+from aosolve.core.steps import Progress, Steps, attempt, finish, within
 from aosolve.core.tables import Tables
+from aosolve.errors import Stopped
 from aosolve.plan.pseudo_tree import connected
-from aosolve.simplify.diagram import FALSE, GAVE_UP, MOST_LEVELS, Diagrams, project
 from aosolve.simplify.recode import restrict
 from aosolve.simplify.reduction import Reduction, asked_about, contradiction, extended, unchanged
 
-STEPS, STEPS_PER_GROUP, STEPS_PER_CLAUSE = 600_000, 5000, 30  # a step takes about 100 ns
-WIDEST = 128
+SECONDS, MOST_BYTES = 0.05, 1 << 24  # nominal, for all the groups; and for one diagram
+MOST_LEVELS, WIDEST = 400, 128
 
 
 def project_out(problem: Problem, query: Query) -> Reduction:
@@ -31,20 +37,23 @@ def project_out(problem: Problem, query: Query) -> Reduction:
         elsewhere[problem.tables.scope] = True
     if not hidden.any() or not clauses.number or (hidden & elsewhere).any() or (problem.sizes[clauses.var] != 2).any():
         return unchanged(problem, query)
-    sizes, layers, diagrams = problem.sizes.tolist(), list[tuple[list[int], F64]](), Diagrams.empty(STEPS)
-    kept = np.ones(clauses.number, bool)
-    for members in _groups(clauses, hidden):
-        variables, root = _projected(diagrams, clauses.take(members), hidden)
-        if root == FALSE:
-            return contradiction(query)
-        row = _layers(diagrams, root) if root != GAVE_UP else None
-        if row is None:
-            break
-        kept[members] = False
-        sizes.append(1)
-        for level, table in row:
-            layers.append(([len(sizes) - 1, variables[level], len(sizes)], table))
-            sizes.append(table.shape[2])
+    sizes, layers, kept = problem.sizes.tolist(), list[tuple[list[int], F64]](), np.ones(clauses.number, bool)
+
+    def replace_groups() -> Steps[bool]:
+        """Returns whether one has no solution."""
+        for members in _groups(clauses, hidden):
+            variables, diagram = yield from _projected(clauses.take(members), hidden)
+            if diagram.root == FALSE or (row := _layers(diagram)) is None:
+                return diagram.root == FALSE
+            kept[members] = False
+            sizes.append(1)
+            for level, table in row:
+                layers.append(([len(sizes) - 1, variables[level], len(sizes)], table))
+                sizes.append(table.shape[2])
+        return False
+
+    if finish(attempt(within(replace_groups(), SECONDS))) is True:
+        return contradiction(query)
     rest = clauses.take(kept.nonzero()[0])
     larger = Problem(np.array(sizes, np.int32), problem.tables.join(Tables.of(layers)), rest, problem.relations)
     reduction = extended(problem, query, larger, np.ones(len(sizes) - len(hidden), bool))
@@ -67,22 +76,20 @@ def _groups(clauses: Clauses, hidden: np.ndarray) -> Iterator[np.ndarray]:
         yield touched[order[start[g] : start[g + 1]]]
 
 
-def _projected(diagrams: Diagrams, clauses: Clauses, hidden: np.ndarray) -> tuple[I32, int]:
-    """The variable at each level, and the diagram. Clauses take turns by their deepest level."""
-    diagrams.budget.steps_left -= STEPS_PER_GROUP + STEPS_PER_CLAUSE * clauses.number
+def _projected(clauses: Clauses, hidden: np.ndarray) -> Steps[tuple[I32, Diagram]]:
+    """The variable at each level, and the diagram, whose own variables are the levels counted from 1."""
+    yield Progress(costs.Diagrams.GROUP + costs.Diagrams.GROUP_CLAUSE * clauses.number)
     variables, local = np.unique(clauses.var, return_inverse=True)
-    if len(variables) > MOST_LEVELS or diagrams.budget.steps_left < 0:
-        return variables, GAVE_UP
+    if len(variables) > MOST_LEVELS:
+        raise Stopped("method_limit", "a group of hidden variables is too large")
     by_level = _level_order(len(variables), Scopes(clauses.start, local.astype(np.int32)))
-    level, clause = by_level.argsort()[local], owners(clauses.start)
+    level, variables = by_level.argsort()[local], variables[by_level]
     in_turn = np.maximum.reduceat(level, clauses.start[:-1]).argsort(kind="stable")
-    turn, variables = in_turn.argsort()[clause], variables[by_level]
-    first, last = np.where(hidden[variables], clauses.number, -1), np.full(len(variables), -1)
-    np.minimum.at(first, level, turn)
-    np.maximum.at(last, level, turn)
-    literal = (2 * level + clauses.truth[clauses.offset + 1])[np.lexsort((-level, turn))].astype(np.int32)
-    start, roots = starts(lengths(clauses.start)[in_turn]), np.empty(clauses.number, np.int32)
-    return variables, project(diagrams, start, literal, first, last, roots)
+    deepest_first = np.lexsort((-level, in_turn.argsort()[owners(clauses.start)]))
+    literals = (2 * level + 2 + clauses.truth[clauses.offset + 1])[deepest_first]
+    program = Program.in_pairs(starts(lengths(clauses.start)[in_turn]), literals, np.append(False, hidden[variables]))
+    order = np.arange(1, len(variables) + 1, dtype=np.int32)
+    return variables, (yield from build(program, order, Settings(memory_bytes=MOST_BYTES)))
 
 
 def _level_order(n: int, scopes: Scopes) -> np.ndarray:
@@ -102,14 +109,14 @@ def _level_order(n: int, scopes: Scopes) -> np.ndarray:
     return order
 
 
-def _layers(diagrams: Diagrams, root: int) -> list[tuple[int, F64]] | None:
-    """Each level that a diagram tests, with a table of (node before, state, node after); None if one is too wide."""
-    layers, nodes = [], [root]
-    while (level := int(diagrams.level[nodes].min())) < MOST_LEVELS:
-        before = np.array(nodes)[:, None]
-        after = np.where(diagrams.level[before] == level, diagrams.child[2 * before + np.arange(2)], before)
-        nodes = sorted(set(after.ravel().tolist()) - {FALSE})
-        if len(nodes) > WIDEST:
+def _layers(diagram: Diagram) -> list[tuple[int, F64]] | None:
+    """Each level that a diagram tests, with a table of (edge before, state, edge after); None if one is too wide."""
+    layers, edges, children = [], [diagram.root], np.stack([diagram.low, diagram.high], 1)
+    for variable in np.unique(diagram.variable)[1:].tolist():
+        before = np.array(edges)[:, None]
+        after = np.where(diagram.variable[before >> 1] == variable, children[before[:, 0] >> 1] ^ (before & 1), before)
+        edges = sorted(set(after.ravel().tolist()) - {FALSE})
+        if len(edges) > WIDEST:
             return None
-        layers.append((level, (after[..., None] == nodes).astype(np.float64)))
+        layers.append((variable - 1, (after[..., None] == edges).astype(np.float64)))
     return layers

@@ -3,6 +3,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from circuits import random_circuit
+from formulas import problem_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -54,6 +56,11 @@ def belief_question(seed):
     return problem, QUERIES[["marginals", "some marginals", "samples"][seed % 3]](random_subset(problem, seed))
 
 
+def circuit_question(seed):
+    cnf = random_circuit(seed, most_gates=4)
+    return problem_of(cnf), Query(Task.SUM, None if cnf.shown is None else np.array(cnf.shown, np.int32) - 1)
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("winner", WINNERS)
 def test_auto_is_right_whoever_wins(winner):
@@ -63,8 +70,10 @@ def test_auto_is_right_whoever_wins(winner):
         def enter(self, contender, delay=0.0):
             return super().enter(contender, 0 if contender.name in (winner, "simplify", "preprocess") else 0.2)
 
+    usual = questions() | seeds.map(belief_question) | seeds.map(csp_question)
+
     @settings(max_examples=150)
-    @given(questions() | seeds.map(belief_question) | seeds.map(csp_question))
+    @given(seeds.map(circuit_question) if winner == "diagrams" else usual)
     def check(question):
         reduction, run = absorb(*question), Run()
         oracle.check(*question, finish(Rigged(reduction, Settings(), run).first_answer()))

@@ -119,10 +119,10 @@ def test_projecting_out_keeps_the_answer(seed, subset_seed, kind):
     check_reduction(problem, query, reduction)
 
 
-@pytest.mark.parametrize(("steps", "removed"), [(10**5, True), (5123, False)])
-def test_hidden_variables_go_unless_the_work_runs_out(monkeypatch, steps, removed):
-    monkeypatch.setattr(projection, "STEPS", steps)
+@pytest.mark.parametrize(("limit", "most"), [("SECONDS", 1), ("SECONDS", 1e-4), ("MOST_LEVELS", 4), ("WIDEST", 0)])
+def test_hidden_variables_go_unless_a_limit_is_met(monkeypatch, limit, most):
+    monkeypatch.setattr(projection, limit, most)
     problem, query = formula([[1, 4], [-4, 2, 5], [-5, 3], [-4, -3]]), Query(Task.COUNT, np.arange(3, dtype=np.int32))
     reduction = absorb(problem, query).apply(projection.project_out)
-    assert (reduction.query.over is None) == removed
+    assert (reduction.query.over is None) == (most == 1)
     check_reduction(problem, query, reduction)

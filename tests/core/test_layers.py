@@ -8,7 +8,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[2] / "aosolve"
 LAYERS = [
-    *("errors", "arrays", "system", "jit", "numbers", "core", "model", "language", "plan", "simplify", "cnf"),
+    *("errors", "arrays", "system", "jit", "numbers", "core", "model", "language", "plan", "bdd", "simplify", "cnf"),
     *(
         "formats",
         "pictures",
@@ -18,6 +18,7 @@ LAYERS = [
         "relax",
         "optimise",
         "learn",
+        "gates",
         "estimate",
         "backtrack",
         "ancestral",
