@@ -96,7 +96,10 @@ class Variables:
         if not isinstance(name, str):
             raise TypeError(f"a variable is given by its name, not by {name!r}")
         if name not in self.index:
-            raise InputError(f"there is no variable {name!r}{suggestion(name, list(self.index))}")
+            hint = suggestion(name, list(self.index))
+            if name.isdecimal() and "x0" in self.index:  # x1 looks nearest to 1, which is x0 in DIMACS
+                hint = "; variables are numbered from x0, which is variable 1 of a DIMACS file"
+            raise InputError(f"there is no variable {name!r}{hint}")
         return self.index[name]
 
     def find_all(self, names: Iterable[str]) -> tuple[int, ...]:

@@ -75,12 +75,14 @@ class Cap:
     """
 
     def __init__(self, most_bytes: int) -> None:
+        import numpy as np
         import psutil
 
         self.most_bytes, self.process = most_bytes, psutil.Process()
         self.safe_seconds = 0.0  # in which the process cannot touch all that is left
         if sys.platform == "linux":
             self.limits = resource.getrlimit(resource.RLIMIT_DATA)
+            np.matmul(*np.ones((2, 128, 128)))  # OpenBLAS reserves its buffer on first use, and exits if it cannot
             with suppress(AttributeError):  # left alone, glibc keeps freed arrays of up to 32 MB
                 ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 18)
 

@@ -91,6 +91,22 @@ def test_memory_caps_the_whole_process(tmp_path, shape):
         assert found["log10"] == pytest.approx(602059.866389, abs=1e-5)
 
 
+def test_linear_algebra_works_with_little_room_under_the_cap():
+    program = """if True:
+        import numpy as np
+        from aosolve.system.memory import Cap, resident_bytes
+        Cap(resident_bytes() + 20_000_000).enforce()
+        print(round(np.linalg.eigh(np.ones((200, 200)) @ np.ones((200, 200)))[0][-1]))
+    """
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=one_thread).split() == [b"40000"]
+
+
+def test_a_bare_number_is_not_taken_for_the_variable_that_looks_like_it(capsys):
+    assert run(["count", QUERY, "--over", "1"]) == 2
+    assert "x0, which is variable 1 of a DIMACS file" in capsys.readouterr().err
+
+
 def test_the_time_limit_covers_printing(tmp_path, monkeypatch, capsys):
     def endless(self):
         while True:
