@@ -269,7 +269,7 @@ def test_a_default_row_cannot_imply_an_endless_table():
         ("a.dsl", b"net N {};", "save the network as .xdsl"),
         ("a.txt", b"hello", "format is not clear"),
         ("a.txt", b"", "empty"),
-        ("a.uai.gz", gzip.compress(b"MARKOV 1 2 0")[:-9], "damaged"),
+        ("a.uai.gz", gzip.compress(b"MARKOV 1 2 0", mtime=0)[:-9], "damaged"),
         ("a.uai.xz", lzma.compress(b"MARKOV 1 2 0")[:12] + bytes(range(50)), "damaged"),
         ("a.uai.bz2", bz2.compress(bytes(1 << 21)), "expands to more than the limit"),
         ("a.bif", b"variable gr\xf6\xdfe {", "line 1: this is not UTF-8"),
