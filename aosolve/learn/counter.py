@@ -27,6 +27,7 @@ Cube: TypeAlias = list[int]  # the literals that a job assumes
 
 ESTIMATED_LEVELS, SLICES_A_BOUND = 24, 80
 MOST_BOUND_LEVELS = 100
+FIRM_SLICES, TENTATIVE_SLICES = 0.5, 32  # for which a decision stands before its second branch is given away
 REPORTED = {
     "nodes": "decisions",
     "dead_ends": "conflicts",
@@ -111,7 +112,10 @@ class Counter:
         if tally.is_sealed or not (depth := int(is_first.argmax())):
             return 0
         is_shown = self.formula.shown[self.search.trail.literals[frames.trail_mark[depth]] >> 1]
-        return depth * bool(is_shown and tally.steps - frames.began[depth] >= self.tuning.slice_steps // 2)
+        # Until a branch below it has been counted, a backjump may undo a poor decision. Giving it away would fix it.
+        is_firm = search.SECOND in frames.branch[depth : tally.depth + 1]
+        least_age = self.tuning.slice_steps * (FIRM_SLICES if is_firm else TENTATIVE_SLICES)
+        return depth * bool(is_shown and tally.steps - frames.began[depth] >= least_age)
 
     def another(self) -> "Counter":
         return Counter(self.formula, self.priority, self.settings, self.tuning)

@@ -162,6 +162,16 @@ def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkey
     assert formulas.agree(once, formulas.simple_count(cnf))
 
 
+@pytest.mark.parametrize(("ratio", "has_solutions"), [(3.2, True), (6.0, False)])
+def test_a_decision_that_a_backjump_may_undo_is_not_given_away_early(ratio, has_solutions, monkeypatch):
+    cnf, taken, take = formulas.random_3cnf(0, 36, ratio), [], Counter.give_branch
+    monkeypatch.setattr(Counter, "give_branch", lambda giver: taken.append(giver) or take(giver))
+    monkeypatch.setattr("aosolve.learn.counter.TENTATIVE_SLICES", 1 << 30)
+    tuning = Tuning(widest=0, slice_steps=20, before_sharing=0, shortest_round=1e-7, longest_round=1e-5)
+    assert formulas.agree(formulas.learnt_count(cnf, Settings(threads=2), tuning), formulas.simple_count(cnf))
+    assert bool(taken) == has_solutions
+
+
 def test_threads_count_each_disjoint_part_once():
     part = formulas.random_3cnf(0, 40, 3.2)._replace(weights={})
     shifted = [[k + (40 if k > 0 else -40) for k in clause] for clause in part.clauses]
