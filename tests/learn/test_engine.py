@@ -155,6 +155,7 @@ def test_a_small_component_with_more_solutions_than_a_float_holds_is_counted_exa
 def test_threads_share_a_search_and_take_the_same_course_every_time(seed, monkeypatch):
     cnf, taken, take = formulas.random_3cnf(seed, 36, 3.2 + seed / 5), [], Counter.give_branch
     monkeypatch.setattr(Counter, "give_branch", lambda giver: taken.append(giver) or take(giver))
+    monkeypatch.setattr("aosolve.learn.counter.TENTATIVE_SLICES", 0.5)  # so that branches without solutions go too
     tuning = Tuning(widest=0, slice_steps=200, before_sharing=0, shortest_round=1e-7, longest_round=1e-5)
     runs = Run(), Run()
     once, again = (formulas.learnt_count(cnf, Settings(threads=3), tuning, run) for run in runs)
